@@ -1,0 +1,36 @@
+# The CUDA toolkit is optional: only the GPU tests' programs and some examples need it.
+include(CheckLanguage)
+check_language(CUDA)
+if(CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "GPUs to build the tests and examples for")
+  set(CMAKE_CUDA_STANDARD 17)
+  enable_language(CUDA)
+  find_package(CUDAToolkit)
+endif()
+
+# Defines CUDA::<name> for a library that FindCUDAToolkit does not know, if it is installed.
+function(vramwhy_find_cuda_library name header)
+  find_library(${name}_LIBRARY ${name} HINTS ${CUDAToolkit_LIBRARY_DIR})
+  find_path(${name}_INCLUDE_DIR ${header} HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  if(${name}_LIBRARY AND ${name}_INCLUDE_DIR)
+    add_library(CUDA::${name} SHARED IMPORTED GLOBAL)
+    set_target_properties(CUDA::${name} PROPERTIES
+      IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+  endif()
+endfunction()
+
+if(CUDAToolkit_FOUND)
+  vramwhy_find_cuda_library(cudnn cudnn.h)
+  vramwhy_find_cuda_library(nccl nccl.h)
+endif()
+
+# Builds a program that is meant to be recorded: with lines, named relative to the source tree, and with
+# a frame for every function.
+function(vramwhy_recordable target folder)
+  set_target_properties(${target} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  set(flags -g -O1 -fno-optimize-sibling-calls -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
+  list(TRANSFORM flags PREPEND $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>)
+  target_compile_options(${target} PRIVATE ${flags})
+  target_link_libraries(${target} PRIVATE vramwhy_headers)
+endfunction()

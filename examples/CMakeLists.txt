@@ -1,0 +1,2 @@
+add_executable(demo demo/demo.cpp)
+vramwhy_recordable(demo examples)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace vramwhy {
+
+// Finds which of many ranges holds an address. Call sort() after the last add().
+template <class Value>
+class AddressRanges {
+ public:
+  void add(uint64_t start, uint64_t end, Value value) { ranges_.push_back({start, end, value}); }
+
+  // Of ranges with one start, the last one added is found.
+  void sort() {
+    std::stable_sort(ranges_.begin(), ranges_.end(), [](const Range& a, const Range& b) { return a.start < b.start; });
+  }
+
+  [[nodiscard]] const Value* find(uint64_t address) const {
+    const auto after = std::upper_bound(ranges_.begin(), ranges_.end(), address,
+                                        [](uint64_t value, const Range& range) { return value < range.start; });
+    return after == ranges_.begin() || address >= (after - 1)->end ? nullptr : &(after - 1)->value;
+  }
+
+ private:
+  struct Range {
+    uint64_t start, end;
+    Value value;
+  };
+  std::vector<Range> ranges_;
+};
+
+}  // namespace vramwhy

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <unordered_map>
+
+#include "binaries/binary.hpp"
+#include "trace/events.hpp"
+#include "trace/symbols.hpp"
+
+namespace vramwhy {
+
+// A file that some process has loaded, with the frames found in it so far.
+struct LoadedFile {
+  StringId path;
+  bool is_recorder;
+  std::optional<Binary> binary;  // nothing if the file is gone or is another build
+  std::unordered_map<uint64_t, std::vector<FrameId>> frames;  // by offset, outermost first
+};
+
+// Opens each file once for the whole process tree.
+class FileCache {
+ public:
+  explicit FileCache(SymbolBuilder& symbols) : symbols_(symbols) {}
+
+  LoadedFile& open(int pid, const std::string& path, const event::LibraryLoad& load);
+
+ private:
+  SymbolBuilder& symbols_;
+  std::map<std::string, LoadedFile> files_;
+};
+
+// The libraries of one process image, which give its addresses their meaning.
+class AddressSpace {
+ public:
+  explicit AddressSpace(SymbolBuilder& symbols) : symbols_(symbols) {}
+
+  void load(const event::LibraryLoad& load, LoadedFile& file) { libraries_[load.start] = {load.end, load.bias, &file}; }
+  void unload(uint64_t start) { libraries_.erase(start); }
+
+  // Takes return addresses, innermost first.
+  StackId symbolise(std::span<const uint64_t> addresses);
+
+ private:
+  struct Library {
+    uint64_t end, bias;
+    LoadedFile* file;
+  };
+
+  const std::vector<FrameId>& frames_at(uint64_t return_address);
+
+  SymbolBuilder& symbols_;
+  std::map<uint64_t, Library> libraries_;  // by start
+};
+
+}  // namespace vramwhy

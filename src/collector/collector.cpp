@@ -1,0 +1,75 @@
+#include "collector/collector.hpp"
+
+#include <poll.h>
+
+#include <thread>
+
+#include "collector/command_process.hpp"
+#include "collector/environment.hpp"
+#include "collector/meters.hpp"
+#include "collector/trace_file.hpp"
+#include "collector/translator.hpp"
+#include "trace/writer.hpp"
+
+namespace vramwhy {
+namespace {
+
+constexpr uint64_t kFlushIntervalNs = 400'000'000;
+constexpr uint64_t kCheckIntervalNs = 50'000'000;
+
+// Returns the write failure, if any.
+std::string write_trace(BatchQueue& queue, int descriptor, uint64_t start_ns) {
+  SymbolBuilder symbols;
+  TraceWriter writer(descriptor, symbols.symbols());
+  Translator translator(symbols, start_ns, [&](ImageId image, const Event& event) { writer.add(image, event); });
+  for (uint64_t flushed_ns = 0; !queue.is_finished();) {
+    if (const auto batch = queue.pop(std::chrono::milliseconds(100))) translator.translate(*batch);
+    if (now_ns() - flushed_ns < kFlushIntervalNs) continue;
+    writer.flush();
+    flushed_ns = now_ns();
+  }
+  writer.flush();
+  return writer.failure();
+}
+
+// Returns the command's wait status.
+int follow(CommandProcess& command, Listener& listener, ProcessTree& tree, const BatchQueue& queue) {
+  constexpr int kBusyPauseMs = 1, kIdlePauseMs = 5;
+  for (uint64_t checked_ns = now_ns();;) {
+    // The status is taken first, so that every ring made before the command ended is received.
+    const std::optional<int> status = command.poll();
+    for (Arrival& arrival : listener.take_arrivals()) tree.add(std::move(arrival));
+    if (status) return *status;
+    const bool busy = !queue.is_full() && tree.drain();
+    if (now_ns() - checked_ns > kCheckIntervalNs) {
+      tree.check();
+      checked_ns = now_ns();
+    }
+    std::array<pollfd, 2> sources{{{listener.descriptor(), POLLIN, 0}, {command.descriptor(), POLLIN, 0}}};
+    poll(sources.data(), sources.size(), busy ? kBusyPauseMs : kIdlePauseMs);
+  }
+}
+
+}  // namespace
+
+RecordedRun record(const std::vector<std::string>& command, const std::string& output) {
+  TraceFile file(output, command[0]);
+  Listener listener;
+  const uint64_t start_ns = now_ns();
+  CommandProcess process(command, recording_variables(listener.address()));
+
+  RecordedRun run{file.path()};
+  BatchQueue queue;
+  ProcessTree tree(process.pid(), command, queue);
+  std::jthread writer([&] { run.write_failure = write_trace(queue, file.begin(), start_ns); });
+  {
+    const std::jthread meters([&](const std::stop_token& stop) { read_meters(stop, tree, queue); });
+    run.wait_status = follow(process, listener, tree, queue);
+  }
+  tree.finish(run.wait_status, why_unrecordable(command[0]));
+  queue.close();
+  writer.join();
+  return run;
+}
+
+}  // namespace vramwhy

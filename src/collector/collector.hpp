@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace vramwhy {
+
+struct RecordedRun {
+  std::string path;
+  int wait_status;
+  std::string write_failure;  // why the trace stops early; empty if it does not
+};
+
+// Runs the command to its end and records it. An empty `output` picks a new file. Throws Error, or
+// StartError, only before the command has started.
+RecordedRun record(const std::vector<std::string>& command, const std::string& output);
+
+}  // namespace vramwhy

@@ -1,0 +1,111 @@
+#include "collector/command_process.hpp"
+
+#include <fcntl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include "binaries/elf_file.hpp"
+
+namespace vramwhy {
+namespace {
+
+constexpr int kNotFound = 127, kNotExecutable = 126;
+constexpr std::array kForwarded{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGABRT};
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::string find_on_path(const std::string& program) {
+  const char* path = std::getenv("PATH");
+  if (path == nullptr || program.find('/') != std::string::npos) return program;
+  std::istringstream folders(path);
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (std::string candidate = fmt::format("{}/{}", folder, program); access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  return program;
+}
+
+StartError start_error(const std::string& program, int number) {
+  if (number != ENOENT) return {Error("cannot run {}: {}", program, errno_text(number)), kNotExecutable};
+  const bool exists = access(program.c_str(), F_OK) == 0;
+  if (program.find('/') == std::string::npos) {
+    return {Error("cannot run {}: command not found{}", program, exists ? "; did you mean ./" + program + "?" : ""), kNotFound};
+  }
+  return {Error("cannot run {}: {}", program, exists ? "its interpreter was not found" : errno_text(number)), kNotFound};
+}
+
+}  // namespace
+
+CommandProcess::CommandProcess(const std::vector<std::string>& command, const std::vector<std::string>& variables) {
+  sigset_t handled;
+  sigemptyset(&handled);
+  for (const int signal : kForwarded) sigaddset(&handled, signal);
+  for (const int signal : {SIGCHLD, SIGPIPE, SIGXFSZ}) sigaddset(&handled, signal);
+  sigprocmask(SIG_BLOCK, &handled, &original_mask_);
+  const auto on_child = std::signal(SIGCHLD, SIG_DFL);  // were it ignored, there would be no exit status
+  signals_ = Descriptor(signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
+
+  const std::vector<char*> arguments = pointers_to(command);
+  std::array<int, 2> ends{-1, -1};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) throw start_error(command[0], errno);
+  if (pid_ == 0) {
+    std::signal(SIGCHLD, on_child);
+    sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+    for (const std::string& variable : variables) putenv(const_cast<char*>(variable.c_str()));
+    execvp(arguments[0], arguments.data());
+    const int failure = errno;
+    _exit(write(ends[1], &failure, sizeof failure) < 0 ? kNotExecutable : kNotFound);
+  }
+  close(ends[1]);
+  const Descriptor from_child(ends[0]);
+  if (int failure = 0; read(from_child.get(), &failure, sizeof failure) > 0) {
+    waitpid(pid_, nullptr, 0);
+    throw start_error(command[0], failure);
+  }
+}
+
+CommandProcess::~CommandProcess() {
+  drop_or_forward_signals();
+  sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+}
+
+void CommandProcess::drop_or_forward_signals() {
+  for (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) == sizeof signal;) {
+    const int number = static_cast<int>(signal.ssi_signo);
+    // The terminal signals the whole foreground group, so the command has those already.
+    const bool has_it = (signal.ssi_code == SI_KERNEL && number != SIGHUP && number != SIGALRM) || static_cast<int>(signal.ssi_pid) == pid_;
+    const bool forwarded = std::find(kForwarded.begin(), kForwarded.end(), number) != kForwarded.end();
+    if (pid_ != 0 && forwarded && !has_it) kill(pid_, number);
+  }
+}
+
+std::optional<int> CommandProcess::poll() {
+  drop_or_forward_signals();
+  int status = 0;
+  if (waitpid(pid_, &status, WNOHANG) != pid_) return std::nullopt;
+  pid_ = 0;
+  return status;
+}
+
+std::string why_unrecordable(const std::string& program) {
+  const auto file = ElfFile::open(find_on_path(program));
+  if (!file) return "";
+  if (!file->has_interpreter()) return "it is linked statically, so nothing can be preloaded into it";
+  struct stat status {};
+  if (stat(file->path().c_str(), &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID)) != 0) {
+    return "it is set-uid or set-gid, so the loader ignores LD_PRELOAD";
+  }
+  return "";
+}
+
+}  // namespace vramwhy

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "system/descriptor.hpp"
+#include "trace/error.hpp"
+
+namespace vramwhy {
+
+// The command could not be started. `status` is what a shell would exit with.
+struct StartError : Error {
+  StartError(const Error& error, int exit_status) : Error(error), status(exit_status) {}
+  int status;
+};
+
+// The command, running with the recorder preloaded. While this exists, signals that would have ended the
+// collector go to the command, so that every way of stopping it ends in a report.
+class CommandProcess {
+ public:
+  // `variables` are NAME=value entries that replace or join the environment. Throws StartError.
+  CommandProcess(const std::vector<std::string>& command, const std::vector<std::string>& variables);
+  ~CommandProcess();
+  CommandProcess(const CommandProcess&) = delete;
+  CommandProcess& operator=(const CommandProcess&) = delete;
+
+  [[nodiscard]] int pid() const { return pid_; }
+
+  // Readable when poll() has something to do.
+  [[nodiscard]] int descriptor() const { return signals_.get(); }
+
+  // Passes signals on. Returns the wait status once the command has ended.
+  std::optional<int> poll();
+
+ private:
+  void drop_or_forward_signals();
+
+  sigset_t original_mask_{};
+  Descriptor signals_;
+  int pid_ = 0;
+};
+
+// Why the recorder cannot be preloaded into this command; empty if there is no known reason.
+std::string why_unrecordable(const std::string& program);
+
+}  // namespace vramwhy

@@ -1,0 +1,43 @@
+#include "collector/environment.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "ring/handover.hpp"
+#include "trace/error.hpp"
+
+namespace vramwhy {
+namespace {
+
+std::string prepended(const char* name, const std::string& value) {
+  const char* existing = std::getenv(name);
+  return existing == nullptr || *existing == '\0' ? fmt::format("{}={}", name, value) : fmt::format("{}={}:{}", name, value, existing);
+}
+
+}  // namespace
+
+std::string find_recorder() {
+  std::error_code ignored;
+  const auto prefix = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  std::string path = prefix / "lib/libvramwhy-recorder.so";
+  if (access(path.c_str(), R_OK) != 0) throw Error("cannot read the recorder at {}: {}", path, errno_text());
+  if (path.find(':') != std::string::npos) throw Error("the loader cannot preload {}: move vramwhy to a path without a colon", path);
+  return path;
+}
+
+std::vector<std::string> recording_variables(const std::string& collector_address) {
+  const std::filesystem::path recorder = find_recorder();
+  std::vector<std::string> variables{fmt::format("{}={}", ring::kCollectorVariable, collector_address),
+                                     // Otherwise a program built with AddressSanitizer refuses any preload.
+                                     prepended("ASAN_OPTIONS", "verify_asan_link_order=0")};
+  if (recorder.string().find(' ') == std::string::npos) {
+    variables.push_back(prepended("LD_PRELOAD", recorder));
+  } else {  // a space separates LD_PRELOAD's entries, but not LD_LIBRARY_PATH's
+    variables.push_back(prepended("LD_PRELOAD", recorder.filename()));
+    variables.push_back(prepended("LD_LIBRARY_PATH", recorder.parent_path()));
+  }
+  return variables;
+}
+
+}  // namespace vramwhy

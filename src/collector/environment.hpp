@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace vramwhy {
+
+// The recorder library that belongs to this program. Throws Error if it cannot be preloaded.
+std::string find_recorder();
+
+// The NAME=value entries that make a command record itself. The user's own preloads stay.
+std::vector<std::string> recording_variables(const std::string& collector_address);
+
+}  // namespace vramwhy

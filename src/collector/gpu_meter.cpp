@@ -1,0 +1,54 @@
+#include "collector/gpu_meter.hpp"
+
+#include "system/procfs.hpp"
+
+namespace vramwhy {
+namespace {
+
+uint64_t address_of(const Nvml::Device& device) { return gpu_address(device.pci_domain, device.pci_bus, device.pci_device); }
+
+}  // namespace
+
+void GpuMeter::introduce(const Image& image) {
+  if (!nvml_) nvml_.emplace();
+  if (!introduced_.insert(image.id()).second) return;
+  if (!nvml_->failure().empty()) queue_.push_event(image.id(), event::Fact{FactKind::MeterFailure}, nvml_->failure());
+  for (const Nvml::Device& device : nvml_->devices()) {
+    queue_.push_event(image.id(), event::GpuInfo{address_of(device), device.index, device.total_bytes}, device.name);
+  }
+}
+
+void GpuMeter::read(const std::vector<std::shared_ptr<Image>>& images) {
+  struct Candidate {
+    Image* image;
+    uint64_t calls;
+    Batch readings;
+  };
+  std::vector<Candidate> candidates;
+  for (const auto& image : images) {
+    const uint64_t ended = image->ring().backing_calls_ended.load();
+    const uint64_t begun = image->ring().backing_calls_begun.load();
+    if (begun != 0) introduce(*image);
+    if (begun != 0 && begun == ended) candidates.push_back({image.get(), begun, {image->id(), false}});
+  }
+  if (candidates.empty()) return;
+
+  for (const Nvml::Device& device : nvml_->devices()) {
+    const Nvml::Usage usage = nvml_->usage(device);
+    for (Candidate& candidate : candidates) {
+      const auto found = usage.bytes_by_pid.find(candidate.image->pid());
+      if (found == usage.bytes_by_pid.end()) continue;
+      Event reading = Event::of(event::GpuReading{address_of(device), found->second});
+      reading.time_ns = now_ns();
+      candidate.readings.records.push_back({reading});
+    }
+  }
+  for (Candidate& candidate : candidates) {
+    // The kernel frees a dying process's GPU memory with no ioctl, after it has taken its pages.
+    if (candidate.readings.records.empty() || procfs::resident_bytes(candidate.image->pid()) == 0) continue;
+    candidate.image->add_reading(std::move(candidate.readings),
+                                 [&] { return candidate.image->ring().backing_calls_begun.load() == candidate.calls; });
+  }
+}
+
+}  // namespace vramwhy

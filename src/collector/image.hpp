@@ -1,0 +1,50 @@
+#pragma once
+
+#include "collector/batch.hpp"
+#include "collector/listener.hpp"
+
+namespace vramwhy {
+
+// One process image and its ring. The thread that drains and the one that reads meters share it.
+class Image {
+ public:
+  Image(ImageId id, Arrival arrival, BatchQueue& queue);
+
+  [[nodiscard]] ImageId id() const { return id_; }
+  [[nodiscard]] int pid() const { return arrival_.pid; }
+  [[nodiscard]] ring::Layout& ring() const { return *arrival_.ring; }
+
+  [[nodiscard]] bool is_alive() const;
+
+  // Whether the process has executed another program, and so lost its ring.
+  [[nodiscard]] bool was_replaced() const;
+
+  // Queues what the ring holds. Returns whether there was anything.
+  bool drain();
+
+  // Queues a meter's reading behind every event so far, provided that `still_valid` agrees once they
+  // have been drained.
+  template <class Check>
+  void add_reading(Batch reading, Check still_valid) {
+    const std::lock_guard lock(mutex_);
+    if (!ended_ && drain_locked() && still_valid()) queue_.push(std::move(reading));
+  }
+
+  void end(EndReason reason);
+
+ private:
+  // Returns whether it reached the head.
+  bool drain_locked();
+
+  ImageId id_;
+  Arrival arrival_;
+  std::optional<uint64_t> start_time_;
+  BatchQueue& queue_;
+  std::mutex mutex_;
+  ring::Reader reader_;
+  uint64_t lost_ = 0;
+  uint64_t stuck_position_ = 0, stuck_since_ns_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace vramwhy

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ring/handover.hpp"
+#include "ring/layout.hpp"
+#include "system/descriptor.hpp"
+
+namespace vramwhy {
+
+struct UnmapRing {
+  void operator()(ring::Layout* layout) const;
+};
+
+struct Arrival {
+  int pid;
+  ring::Hello hello;
+  uint64_t ring_inode;
+  std::unique_ptr<ring::Layout, UnmapRing> ring;
+};
+
+// Receives the rings of the process tree.
+class Listener {
+ public:
+  Listener();
+
+  // The value of ring::kCollectorVariable that leads a recorder here.
+  [[nodiscard]] std::string address() const;
+  [[nodiscard]] int descriptor() const { return socket_.get(); }
+
+  // Never blocks.
+  std::vector<Arrival> take_arrivals();
+
+ private:
+  struct Connection {
+    Descriptor socket;
+    uint64_t accepted_ns;
+  };
+
+  uint64_t id_, secret_;
+  Descriptor socket_;
+  std::vector<Connection> silent_;
+};
+
+}  // namespace vramwhy

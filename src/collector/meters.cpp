@@ -1,0 +1,35 @@
+#include "collector/meters.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "collector/gpu_meter.hpp"
+
+namespace vramwhy {
+namespace {
+
+constexpr uint64_t kShortestIntervalNs = 50'000'000;
+constexpr uint64_t kLongestIntervalNs = 10'000'000'000;
+constexpr uint64_t kReadingsPerRun = 200;
+
+}  // namespace
+
+void read_meters(const std::stop_token& stop, const ProcessTree& tree, BatchQueue& queue) {
+  GpuMeter gpu_meter(queue);
+  const uint64_t start_ns = now_ns();
+  uint64_t next_ns = start_ns;
+  for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+    const auto images = tree.images();
+    for (const auto& image : images) {
+      const uint64_t request = image->ring().readings_requested.load();
+      if (request == image->ring().readings_served.load()) continue;
+      gpu_meter.read({image});
+      image->ring().readings_served.store(request);
+    }
+    if (now_ns() < next_ns) continue;
+    gpu_meter.read(images);
+    next_ns = now_ns() + std::clamp((now_ns() - start_ns) / kReadingsPerRun, kShortestIntervalNs, kLongestIntervalNs);
+  }
+}
+
+}  // namespace vramwhy

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "system/descriptor.hpp"
+
+namespace vramwhy {
+
+// The file that a run records to. It is opened before the command starts, so that a bad path is found
+// first, but nothing is lost or left behind unless begin() is reached.
+class TraceFile {
+ public:
+  // With no `requested` path, makes a new file named after the program. Throws Error.
+  TraceFile(const std::string& requested, const std::string& program);
+  ~TraceFile();
+  TraceFile(const TraceFile&) = delete;
+  TraceFile& operator=(const TraceFile&) = delete;
+
+  // Empties the file and returns its descriptor.
+  int begin();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  bool create(const std::string& path);
+
+  std::string path_;
+  Descriptor file_;
+  bool remove_ = false;
+};
+
+}  // namespace vramwhy

@@ -1,0 +1,109 @@
+#include "collector/translator.hpp"
+
+#include <algorithm>
+
+#include "binaries/demangle.hpp"
+#include "collector/privacy.hpp"
+
+namespace vramwhy {
+namespace {
+
+bool may_come_from_a_ring(EventType type) {
+  switch (type) {
+    case EventType::ProcessStart:
+    case EventType::ProcessEnd:
+    case EventType::RunEnd:
+    case EventType::GpuInfo:
+    case EventType::GpuReading:
+      return false;
+    case EventType::DefineName:
+    case EventType::DefineStack:
+      return true;
+    default:
+      return type < EventType::GpuInfo;
+  }
+}
+
+uint64_t id_of(const std::unordered_map<uint64_t, uint64_t>& ids, uint64_t hash) {
+  const auto found = hash == 0 ? ids.end() : ids.find(hash);
+  return found == ids.end() ? 0 : found->second;
+}
+
+}  // namespace
+
+void Translator::translate(const Batch& batch) {
+  const uint64_t latest_ns = now_ns();
+  for (const auto& [original, payload] : batch.records) {
+    if (batch.from_ring && !may_come_from_a_ring(original.type)) continue;
+    if (original.type == EventType::ProcessStart) {
+      const uint64_t pid = original.as<event::ProcessStart>().pid;
+      images_.emplace(batch.image, ImageState{static_cast<int>(pid), AddressSpace(symbols_)});
+      latest_image_[pid] = batch.image;
+    }
+    Event event = original;
+    event.time_ns = std::clamp(event.time_ns, start_ns_, latest_ns) - start_ns_;
+    translate(batch.image, images_.at(batch.image), event, payload);
+  }
+}
+
+bool Translator::translate_fact(ImageState& image, Event& event, const std::string& text) {
+  const FactKind kind = event.as<event::Fact>().kind;
+  if (kind == FactKind::Environment && !is_allowed_variable(text)) return false;
+  if (kind == FactKind::Executable) image.executable = text;
+  event.name = symbols_.string(kind == FactKind::Command ? mask_secrets(text) : text);
+  return true;
+}
+
+void Translator::translate(ImageId id, ImageState& image, Event event, const std::string& payload) {
+  if (event.type == EventType::DefineName) {
+    image.names[event.name] = symbols_.string(payload);
+    return;
+  }
+  if (event.type == EventType::DefineStack) {
+    std::vector<uint64_t> addresses(payload.size() / sizeof(uint64_t));
+    std::copy_n(payload.data(), addresses.size() * sizeof(uint64_t), reinterpret_cast<char*>(addresses.data()));
+    image.stacks[event.stack] = image.addresses.symbolise(addresses);
+    return;
+  }
+  event.stack = id_of(image.stacks, event.stack);
+  event.name = id_of(image.names, event.name);
+
+  switch (event.type) {
+    case EventType::Fact:
+      if (!translate_fact(image, event, payload)) return;
+      break;
+    case EventType::GpuInfo:
+      event.name = symbols_.string(payload);
+      break;
+    case EventType::LibraryLoad: {
+      const auto load = event.as<event::LibraryLoad>();
+      LoadedFile& file = files_.open(image.pid, payload.empty() ? image.executable : payload, load);
+      image.addresses.load(load, file);
+      event.name = file.path;
+      break;
+    }
+    case EventType::LibraryUnload:
+      image.addresses.unload(event.as<event::LibraryUnload>().start);
+      break;
+    case EventType::Create:
+      if (event.as<event::Create>().kind == ObjectKind::Kernel) {
+        event.name = symbols_.string(short_name(std::string(symbols_.symbols().text(event.name))));
+      }
+      break;
+    case EventType::ExitStatus:
+      if (const uint64_t child = event.as<event::ExitStatus>().pid; child != 0) {
+        if (!latest_image_.contains(child)) return;
+        id = latest_image_[child];
+      }
+      break;
+    case EventType::ProcessEnd:
+      image.names = {};
+      image.stacks = {};
+      break;
+    default:
+      break;
+  }
+  output_(id, event);
+}
+
+}  // namespace vramwhy

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+// Each returns the program's exit status, or throws Error.
+namespace vramwhy {
+
+constexpr int kBadUsage = 2;
+
+// Under `run`, any low status could be the command's own. This is the one that env and timeout use.
+constexpr int kRunFailed = 125;
+
+struct RunOptions {
+  std::string output;
+  std::vector<std::string> command;
+};
+int run_command(const RunOptions& options);
+
+struct ReportOptions {
+  std::vector<std::string> files;
+  std::string at = "peak", format = "text", output;
+  bool all = false;
+};
+int report_command(const ReportOptions& options);
+
+int doctor_command();
+
+}  // namespace vramwhy

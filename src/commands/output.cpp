@@ -1,0 +1,23 @@
+#include "commands/output.hpp"
+
+#include <filesystem>
+
+#include "trace/error.hpp"
+
+namespace vramwhy {
+
+void write_output(const std::string& text, const std::string& path, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    if (std::error_code absent; std::filesystem::equivalent(input, path, absent)) {
+      throw Error("{} is the trace itself; give -o another name", path);
+    }
+  }
+  const bool to_stdout = path.empty() || path == "-";
+  FILE* file = to_stdout ? stdout : std::fopen(path.c_str(), "we");
+  const bool written = file != nullptr && std::fwrite(text.data(), 1, text.size(), file) == text.size();
+  if (file == nullptr || (to_stdout ? std::fflush(file) : std::fclose(file)) != 0 || !written) {
+    throw Error("cannot write {}: {}", to_stdout ? "the output" : path, errno_text());
+  }
+}
+
+}  // namespace vramwhy

@@ -1,0 +1,53 @@
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "collector/collector.hpp"
+#include "collector/command_process.hpp"
+#include "commands/commands.hpp"
+#include "report/compose.hpp"
+
+namespace vramwhy {
+namespace {
+
+// Nothing that goes wrong here may change the exit status, which is the command's.
+void print_report(const RecordedRun& run) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::string text = "\n";
+  if (!run.write_failure.empty()) text += fmt::format("vramwhy: could not write all of {}: {}\n\n", run.path, run.write_failure);
+  try {
+    Report report;
+    add_to_report(report, Trace::open(run.path), run.path, Moment("peak"));
+    text += document::as_text(compose(report, false));
+    text += fmt::format("\nMore: vramwhy report {} --all\n", run.path);
+  } catch (const std::exception& error) {
+    text += fmt::format("vramwhy: {}\n", error.what());
+  }
+  std::fputs(text.c_str(), stderr);
+}
+
+int die_of(int signal) {
+  prctl(PR_SET_DUMPABLE, 0);  // our core file would replace the command's
+  std::signal(signal, SIG_DFL);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  std::raise(signal);
+  return 128 + signal;
+}
+
+}  // namespace
+
+int run_command(const RunOptions& options) {
+  if (options.command.empty()) throw Error("no command to run; for example: vramwhy run -- ./app");
+  try {
+    const RecordedRun run = record(options.command, options.output);
+    print_report(run);
+    return WIFSIGNALED(run.wait_status) ? die_of(WTERMSIG(run.wait_status)) : WEXITSTATUS(run.wait_status);
+  } catch (const StartError& error) {
+    fmt::print(stderr, "vramwhy: {}\n", error.what());
+    return error.status;
+  }
+}
+
+}  // namespace vramwhy

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "trace/events.hpp"
+#include "trace/symbols.hpp"
+
+namespace vramwhy {
+
+// What the driver took a block for.
+enum class BlockUse { Unknown, Context, LocalMemory, Code, DeviceHeap, Buffers, Physical, Pool, Arrays, Streams, Events, Graphs, Library };
+
+// One allocation of video memory by the kernel driver.
+struct Block {
+  uint64_t id, bytes, gpu;
+  StackId stack = 0;
+  BlockUse use = BlockUse::Unknown;
+  StringId call = 0;     // the hooked call that it was made in
+  uint64_t context = 0;
+  uint64_t address = 0;  // of a block of buffers
+  StringId kernel = 0;   // the kernel that it was made for
+  StringId code_owner = 0;
+
+  // NVML counts a block only while its first handle lives. Duplicates and exports still keep it alive.
+  bool counted = true;
+  uint64_t holders = 1;
+  StackId export_stack = 0;
+};
+
+// The kernel driver's tree of objects, and the video memory that hangs on it.
+class BackingTable {
+ public:
+  // Returns the new block, if it is video memory.
+  Block* create(const event::BackingCreate& made, StackId stack);
+
+  // Returns the blocks that left the total.
+  std::vector<Block> free(uint32_t thread, uint64_t client, uint64_t handle);
+  void undo_free(uint32_t thread);
+
+  void duplicate(const event::BackingDuplicate& copy);
+  void export_to(const event::BackingExport& exported, StackId stack);
+  void import_from(const event::BackingImport& imported);
+  void close(uint32_t thread, uint64_t descriptor);
+  void identify(const event::GpuIdentity& identity) { gpu_of_instance_[identity.instance] = identity.gpu; }
+
+  Block* find(uint64_t id);
+  [[nodiscard]] const std::map<uint64_t, Block>& blocks() const { return blocks_; }
+
+  // By GPU, for each that has ever had a block.
+  [[nodiscard]] const std::map<uint64_t, uint64_t>& totals() const { return totals_; }
+
+ private:
+  using Key = std::pair<uint64_t, uint64_t>;  // (client, handle), or (descriptor, slot)
+  struct Node {
+    uint64_t parent, gpu = kNoGpu;
+    uint64_t block = 0;
+    bool is_first_handle = false;
+    std::set<uint64_t> children;
+  };
+  struct Freed {
+    Key key;
+    Node node;
+    Block block;
+  };
+
+  Node& insert(Key key, uint64_t parent);
+  void add_holder(Key key, uint64_t parent, uint64_t block);
+  void drop_holder(uint64_t block);
+
+  std::map<Key, Node> nodes_;
+  std::map<uint64_t, Block> blocks_;
+  std::map<Key, uint64_t> exports_;
+  std::map<uint64_t, uint64_t> descriptor_of_client_, gpu_of_instance_, totals_;
+  std::map<uint32_t, std::vector<Freed>> last_freed_;  // by thread, parents first
+  uint64_t next_block_ = 1;
+};
+
+}  // namespace vramwhy

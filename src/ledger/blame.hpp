@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/symbols.hpp"
+
+namespace vramwhy {
+
+// A place in the user's code. Without debug information it has no file, and the function may be only
+// an offset in its binary.
+struct Site {
+  std::string function, file;
+  uint64_t line = 0;
+  std::string binary;
+
+  [[nodiscard]] bool empty() const { return function.empty() && file.empty(); }
+  auto operator<=>(const Site&) const = default;
+};
+
+// Who is behind a stack. The views point into the trace's symbols.
+struct Blame {
+  Site site;                    // empty on a thread that runs none of the user's code
+  std::vector<Site> callers;    // the user's next frames outwards
+  std::string_view owner;       // the path of the binary that asked for the memory
+  std::string_view product;     // "cuDNN" and the like, if that is the owner
+  std::string_view entry;       // the function that the site called, if it is on the stack
+  std::string_view driver_call;  // the driver's public function, if it is on the stack
+  bool graphics = false;
+};
+
+class Blamer {
+ public:
+  explicit Blamer(const Symbols& symbols) : symbols_(symbols) {}
+
+  // The result stays valid as long as this object.
+  const Blame& blame(StackId stack, StringId executable);
+
+  [[nodiscard]] const Symbols& symbols() const { return symbols_; }
+
+ private:
+  const Symbols& symbols_;
+  std::unordered_map<uint64_t, Blame> known_;
+};
+
+}  // namespace vramwhy

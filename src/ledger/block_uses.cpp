@@ -1,0 +1,75 @@
+#include "ledger/block_uses.hpp"
+
+namespace vramwhy {
+namespace {
+
+BlockUse use_for(CallRole role) {
+  switch (role) {
+    case CallRole::Context:
+    case CallRole::Limit: return BlockUse::Context;
+    case CallRole::Launch:
+    case CallRole::Code: return BlockUse::Code;
+    case CallRole::Buffer: return BlockUse::Buffers;
+    case CallRole::Physical: return BlockUse::Physical;
+    case CallRole::Pool: return BlockUse::Pool;
+    case CallRole::Array: return BlockUse::Arrays;
+    case CallRole::Stream: return BlockUse::Streams;
+    case CallRole::Event: return BlockUse::Events;
+    case CallRole::Graph: return BlockUse::Graphs;
+    case CallRole::Library: return BlockUse::Library;
+    default: return BlockUse::Unknown;
+  }
+}
+
+Block* largest_of(const std::vector<uint64_t>& ids, BackingTable& backing) {
+  Block* largest = nullptr;
+  for (const uint64_t id : ids) {
+    Block* block = backing.find(id);
+    if (block != nullptr && (largest == nullptr || block->bytes > largest->bytes)) largest = block;
+  }
+  return largest;
+}
+
+}  // namespace
+
+BlockUses::OpenCall* BlockUses::innermost(uint32_t thread) {
+  const auto calls = calls_.find(thread);
+  return calls == calls_.end() || calls->second.empty() ? nullptr : &calls->second.back();
+}
+
+void BlockUses::begin_call(uint32_t thread, const event::CallBegin& call, StringId name, CallSubject subject) {
+  calls_[thread].push_back({call, name, subject});
+}
+
+void BlockUses::block_made(uint32_t thread, Block& block, const Gpu& /*gpu*/) {
+  OpenCall* call = innermost(thread);
+  if (call == nullptr) return;
+  call->blocks.push_back(block.id);
+  block.use = use_for(call->begin.role);
+  block.call = call->name;
+  block.kernel = call->subject.kernel;
+  block.code_owner = call->subject.code_owner;
+}
+
+void BlockUses::block_freed(uint32_t thread, const Block& block) {
+  if (OpenCall* call = innermost(thread); call != nullptr && block.use == BlockUse::LocalMemory) call->freed_local_memory = true;
+}
+
+void BlockUses::object_made(uint32_t thread, const event::Create& object, StringId call_name, BackingTable& backing) {
+  OpenCall* call = innermost(thread);
+  if (call == nullptr || call->name != call_name || object.kind != ObjectKind::Buffer) return;
+  if (Block* block = largest_of(call->blocks, backing)) block->address = object.handle;
+}
+
+void BlockUses::end_call(uint32_t thread, uint64_t context, BackingTable& backing, GpuTable& /*gpus*/) {
+  OpenCall* call = innermost(thread);
+  if (call == nullptr) return;
+  for (const uint64_t id : call->blocks) {
+    if (Block* block = backing.find(id)) block->context = context;
+  }
+  Block* largest = largest_of(call->blocks, backing);
+  if (largest != nullptr && (call->freed_local_memory || call->begin.role == CallRole::Context)) largest->use = BlockUse::LocalMemory;
+  calls_[thread].pop_back();
+}
+
+}  // namespace vramwhy

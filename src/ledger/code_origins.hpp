@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+
+// Whose code is it? These judge by paths and names alone, so they hold on any machine.
+namespace vramwhy {
+
+// Code that only passes a request on, and so neither owns memory nor is blamed for it: the C and C++
+// runtimes, allocators, the CUDA driver and runtime, and the Python interpreter.
+bool is_runtime_library(std::string_view path);
+
+// Installed or vendor code, which can own memory but which the user does not edit.
+bool is_third_party_library(std::string_view path);
+
+// A header, generated stub or installed Python file that the user does not edit.
+bool is_third_party_source(std::string_view path);
+bool is_third_party_function(std::string_view function);
+
+// A public function of the CUDA runtime, or one of its inner ones when it is linked statically.
+bool is_cuda_runtime_function(std::string_view function);
+
+// "cuDNN" for any of its libraries or functions, and so on. Empty for anything else.
+std::string_view product_of_library(std::string_view path);
+std::string_view product_of_function(std::string_view function);
+
+bool is_graphics_library(std::string_view path);
+
+}  // namespace vramwhy

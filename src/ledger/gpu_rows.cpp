@@ -1,0 +1,185 @@
+// Divides a GPU's blocks into rows. The driver packs many objects into one block, so the stack that made
+// a block may be innocent: objects are charged first, and only what is left stays with the block.
+#include <fmt/core.h>
+
+#include "ledger/breakdown.hpp"
+
+namespace vramwhy {
+namespace {
+
+RowKind kind_of(BlockUse use, const Blame& blame) {
+  switch (use) {
+    case BlockUse::Context: return RowKind::Context;
+    case BlockUse::LocalMemory: return RowKind::LocalMemory;
+    case BlockUse::Code: return RowKind::KernelCode;
+    case BlockUse::DeviceHeap: return RowKind::DeviceHeap;
+    case BlockUse::Buffers:
+    case BlockUse::Arrays: return RowKind::Slack;
+    case BlockUse::Physical: return RowKind::Buffer;
+    case BlockUse::Pool: return RowKind::Pool;
+    case BlockUse::Streams: return RowKind::Stream;
+    case BlockUse::Events: return RowKind::Event;
+    case BlockUse::Graphs: return RowKind::Graph;
+    case BlockUse::Library: return RowKind::LibraryState;
+    case BlockUse::Unknown: break;
+  }
+  return blame.graphics ? RowKind::Graphics : RowKind::Driver;
+}
+
+// Contexts, code and local memory are what they are, whoever caused them. The rest is a library's state
+// if a library made it.
+bool can_be_library_state(RowKind kind) {
+  return kind != RowKind::Context && kind != RowKind::LocalMemory && kind != RowKind::KernelCode && kind != RowKind::DeviceHeap;
+}
+
+class GpuRows {
+ public:
+  GpuRows(const ProcessLedger& process, uint64_t gpu, Blamer& blamer) : process_(process), gpu_(gpu), blamer_(blamer) {}
+
+  Breakdown build() {
+    index_buffer_blocks();
+    for (const auto& [key, object] : process_.objects().all()) {
+      if (object.gpu == gpu_) add_object(object);
+    }
+    for (const auto& [id, block] : process_.backing().blocks()) {
+      if (block.gpu == gpu_ && process_.has_backing()) add_block(block);
+    }
+    place_unplaced();
+    share_out(RowKind::Stream, ObjectKind::Stream, streams_);
+    share_out(RowKind::Event, ObjectKind::Event, events_);
+
+    RowSet rows;
+    for (Row row : rows_.sorted()) {
+      if (!row.product.empty() && can_be_library_state(row.kind)) row.kind = RowKind::LibraryState;
+      rows.add(row, row.bytes, row.count, row.estimated).note = row.note;
+    }
+    Breakdown breakdown = balance(rows, process_.total_on(gpu_));
+    breakdown.beside = beside_.sorted();
+    return breakdown;
+  }
+
+ private:
+  struct BufferBlock {
+    const Block* block;
+    uint64_t used = 0;
+    const Object* largest = nullptr;
+  };
+
+  const Blame& blame(StackId stack) { return blamer_.blame(stack, process_.facts().executable); }
+  [[nodiscard]] std::string_view text(StringId id) const { return blamer_.symbols().text(id); }
+  RowKey key_of(RowKind kind, const Object& object) { return make_key(kind, blame(object.stack), text(object.call)); }
+
+  void index_buffer_blocks() {
+    for (const auto& [id, block] : process_.backing().blocks()) {
+      if (block.gpu == gpu_ && block.counted && block.address != 0) buffer_blocks_[block.address] = {&block};
+    }
+  }
+
+  bool place_in_block(const Object& buffer) {
+    const auto after = buffer_blocks_.upper_bound(buffer.handle);
+    if (after == buffer_blocks_.begin()) return false;
+    BufferBlock& home = std::prev(after)->second;
+    if (buffer.handle + buffer.bytes > home.block->address + home.block->bytes) return false;
+    home.used += buffer.bytes;
+    if (home.largest == nullptr || buffer.bytes > home.largest->bytes) home.largest = &buffer;
+    return true;
+  }
+
+  void add_object(const Object& object) {
+    const auto bytes = static_cast<int64_t>(object.bytes);
+    if (object.imported) {
+      if (bytes != 0) beside_.add(key_of(RowKind::Imported, object), bytes);
+      return;
+    }
+    switch (object.kind) {
+      case ObjectKind::Buffer: (place_in_block(object) ? rows_ : unplaced_).add(key_of(RowKind::Buffer, object), bytes); break;
+      case ObjectKind::AsyncBuffer: pooled_.add(key_of(RowKind::Buffer, object), bytes); break;
+      case ObjectKind::Array: unplaced_.add(key_of(RowKind::Array, object), bytes); break;
+      case ObjectKind::ManagedBuffer: beside_.add(key_of(RowKind::Managed, object), bytes); break;
+      case ObjectKind::Stream: streams_.add(key_of(RowKind::Stream, object), 1); break;
+      case ObjectKind::Event: events_.add(key_of(RowKind::Event, object), 1); break;
+      case ObjectKind::PhysicalMemory:  // otherwise its block stands for it
+        if (!process_.has_backing()) rows_.add(key_of(RowKind::Buffer, object), bytes);
+        break;
+      default: break;
+    }
+  }
+
+  void add_block(const Block& block) {
+    const auto bytes = static_cast<int64_t>(block.bytes);
+    if (!block.counted) {
+      beside_.add(make_key(RowKind::Exported, blame(block.export_stack != 0 ? block.export_stack : block.stack), text(block.call)), bytes);
+      return;
+    }
+    if (const auto home = buffer_blocks_.find(block.address); home != buffer_blocks_.end() && home->second.largest != nullptr) {
+      rows_.add(key_of(RowKind::Slack, *home->second.largest), bytes - static_cast<int64_t>(home->second.used), 0);
+      return;
+    }
+    const Blame& maker = blame(block.stack);
+    RowKey key = make_key(kind_of(block.use, maker), maker, block.call != 0 ? text(block.call) : maker.driver_call);
+    if (block.use == BlockUse::LocalMemory || block.use == BlockUse::DeviceHeap) key.subject = text(block.kernel);
+    if (block.use == BlockUse::Code && block.code_owner != 0) key.owner = file_name(text(block.code_owner));
+    if (block.use == BlockUse::Arrays) key.subject = "arrays";
+    // A block of code or of graphs goes on to hold what others load.
+    const bool shared = block.use == BlockUse::Code || block.use == BlockUse::Graphs;
+    const bool counts = block.use == BlockUse::Physical || block.use == BlockUse::LocalMemory || block.use == BlockUse::Unknown;
+    Row& row = rows_.add(key, bytes, counts || is_first_of_context(block) ? 1 : 0, shared);
+    if (block.use == BlockUse::LocalMemory) row.note = describe_local_memory(block);
+  }
+
+  bool is_first_of_context(const Block& block) {
+    return block.use == BlockUse::Context && block.context != 0 && contexts_.insert(block.context).second;
+  }
+
+  [[nodiscard]] std::string describe_local_memory(const Block& block) const {
+    const auto& device = process_.gpus().all().at(gpu_).cuda;
+    if (!device || device->resident_threads == 0) return "";
+    return fmt::format("{:.1f} KiB x {} threads", static_cast<double>(block.bytes) / static_cast<double>(device->resident_threads) / 1024,
+                       device->resident_threads);
+  }
+
+  // Objects with no block of their own lie in spare room: a pool's, another block's, or the context's.
+  void place_unplaced() {
+    const auto from = [&](RowKind kind, int64_t bytes, std::string_view subject = {}) {
+      return rows_.take(bytes, [&](const Row& row) { return row.kind == kind && row.subject == subject; });
+    };
+    for (const Row& row : pooled_.sorted()) {
+      rows_.add(row, process_.has_backing() ? from(RowKind::Pool, row.bytes) : row.bytes, row.count);
+    }
+    for (const Row& row : unplaced_.sorted()) {
+      int64_t found = row.kind == RowKind::Array ? from(RowKind::Slack, row.bytes, "arrays") : 0;
+      found += from(RowKind::Slack, row.bytes - found);
+      found += from(RowKind::Context, row.bytes - found);
+      rows_.add(row, process_.has_backing() ? found : row.bytes, row.count);
+    }
+  }
+
+  // The blocks behind streams were sized for the most that ever lived at once, so each gets that share.
+  void share_out(RowKind kind, ObjectKind objects, const RowSet& holders) {
+    const auto of_kind = [&](const Row& row) { return row.kind == kind; };
+    const int64_t bytes = RowSet(rows_).take(INT64_MAX, of_kind);
+    const auto most = static_cast<int64_t>(process_.most_alive(gpu_, objects));
+    if (bytes == 0 || most == 0) return;
+    const std::vector<Row> shares = holders.sorted();
+    int64_t left = rows_.take(bytes * holders.total() / most, of_kind);
+    for (const Row& holder : shares) {
+      const int64_t share = &holder == &shares.back() ? left : bytes * holder.bytes / most;
+      rows_.add(holder, share, holder.count, true);
+      left -= share;
+    }
+  }
+
+  const ProcessLedger& process_;
+  uint64_t gpu_;
+  Blamer& blamer_;
+  RowSet rows_, beside_, unplaced_, pooled_;
+  RowSet streams_, events_;  // one "byte" for each object
+  std::map<uint64_t, BufferBlock> buffer_blocks_;
+  std::set<uint64_t> contexts_;
+};
+
+}  // namespace
+
+Breakdown break_down_gpu(const ProcessLedger& process, uint64_t gpu, Blamer& blamer) { return GpuRows(process, gpu, blamer).build(); }
+
+}  // namespace vramwhy

@@ -1,0 +1,135 @@
+#include "ledger/objects.hpp"
+
+#include <utility>
+
+namespace vramwhy {
+namespace {
+
+// One free function serves all three kinds of buffer, and a primary context is released by its device.
+ObjectTable::Key key_of(ObjectKind kind, uint64_t handle) {
+  return {kind == ObjectKind::ManagedBuffer || kind == ObjectKind::AsyncBuffer ? ObjectKind::Buffer : kind, handle};
+}
+ObjectTable::Key key_of(const Object& object) {
+  return key_of(object.kind, object.kind == ObjectKind::PrimaryContext ? object.detail : object.handle);
+}
+
+bool is_reference_counted(ObjectKind kind) {
+  return kind == ObjectKind::PrimaryContext || kind == ObjectKind::PhysicalMemory || kind == ObjectKind::ImportedMemory;
+}
+
+bool dies_with_its_context(ObjectKind kind) {
+  switch (kind) {
+    case ObjectKind::Buffer:
+    case ObjectKind::ManagedBuffer:
+    case ObjectKind::PinnedBuffer:
+    case ObjectKind::RegisteredBuffer:
+    case ObjectKind::ImportedMemory:
+    case ObjectKind::Array:
+    case ObjectKind::Stream:
+    case ObjectKind::Event:
+    case ObjectKind::Module:
+    case ObjectKind::GraphExecutable:
+    case ObjectKind::TextureObject:
+    case ObjectKind::SurfaceObject:
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(ObjectKind kind) {
+  switch (kind) {
+    case ObjectKind::Context: return "context";
+    case ObjectKind::PrimaryContext: return "primary context";
+    case ObjectKind::Buffer: return "buffer";
+    case ObjectKind::ManagedBuffer: return "managed buffer";
+    case ObjectKind::AsyncBuffer: return "stream-ordered buffer";
+    case ObjectKind::PinnedBuffer: return "pinned buffer";
+    case ObjectKind::RegisteredBuffer: return "registered buffer";
+    case ObjectKind::PhysicalMemory: return "physical allocation";
+    case ObjectKind::AddressRange: return "address range";
+    case ObjectKind::Mapping: return "mapping";
+    case ObjectKind::ImportedMemory: return "imported buffer";
+    case ObjectKind::Array: return "array";
+    case ObjectKind::Stream: return "stream";
+    case ObjectKind::Event: return "event";
+    case ObjectKind::Module: return "module";
+    case ObjectKind::Library: return "kernel library";
+    case ObjectKind::Graph: return "graph";
+    case ObjectKind::GraphExecutable: return "graph executable";
+    case ObjectKind::TextureObject: return "texture object";
+    case ObjectKind::SurfaceObject: return "surface object";
+    case ObjectKind::MemoryPool: return "memory pool";
+    case ObjectKind::LinkState: return "link state";
+    case ObjectKind::LibraryHandle: return "handle";
+    case ObjectKind::Plan: return "plan";
+    case ObjectKind::Communicator: return "communicator";
+    default: return "object";
+  }
+}
+
+void ObjectTable::create(Object object) {
+  const Key key = key_of(object);
+  if (const auto existing = objects_.find(key); existing != objects_.end()) {
+    if (is_reference_counted(object.kind)) {
+      ++existing->second.references;
+      return;
+    }
+    // A library may pass its handle off as an inner one, and a release may have been lost.
+    listener_(existing->second, -1);
+    objects_.erase(existing);
+  }
+  object.imported = object.kind == ObjectKind::ImportedMemory || (object.kind == ObjectKind::PhysicalMemory && object.bytes == 0);
+  if (object.kind == ObjectKind::Mapping) {
+    if (const auto memory = objects_.find({ObjectKind::PhysicalMemory, object.detail}); memory != objects_.end()) {
+      ++memory->second.references;
+      object.imported = memory->second.imported;
+    }
+  }
+  listener_(objects_.emplace(key, object).first->second, +1);
+}
+
+void ObjectTable::drop(Key key, bool ignore_references, std::vector<Object>& before) {
+  const auto found = objects_.find(key);
+  if (found == objects_.end()) return;
+  const Object object = before.emplace_back(found->second);
+  if (--found->second.references > 0 && !ignore_references) return;
+  objects_.erase(found);
+  listener_(object, -1);
+
+  if (object.kind == ObjectKind::Mapping) drop({ObjectKind::PhysicalMemory, object.detail}, false, before);
+  if (object.kind != ObjectKind::Context && object.kind != ObjectKind::PrimaryContext) return;
+  std::vector<Key> owned;
+  for (const auto& [other_key, other] : objects_) {
+    if (other.context == object.handle && dies_with_its_context(other.kind)) owned.push_back(other_key);
+  }
+  for (const Key& other : owned) drop(other, true, before);
+}
+
+void ObjectTable::release(uint32_t thread, const event::Release& release) {
+  std::vector<Object>& before = last_released_[thread];
+  before.clear();
+  if (release.kind != ObjectKind::Mapping) return drop(key_of(release.kind, release.handle), release.reset != 0, before);
+  // One unmap may cover several mappings.
+  for (;;) {
+    const auto next = objects_.lower_bound({ObjectKind::Mapping, release.handle});
+    if (next == objects_.end() || next->first.first != ObjectKind::Mapping || next->first.second - release.handle >= release.bytes) return;
+    drop(next->first, true, before);
+  }
+}
+
+void ObjectTable::undo_release(uint32_t thread) {
+  const std::vector<Object> before = std::exchange(last_released_[thread], {});
+  for (auto object = before.rbegin(); object != before.rend(); ++object) {
+    if (objects_.insert_or_assign(key_of(*object), *object).second) listener_(*object, +1);
+  }
+}
+
+const Object* ObjectTable::find(ObjectKind kind, uint64_t handle) const {
+  const auto found = objects_.find(key_of(kind, handle));
+  return found == objects_.end() ? nullptr : &found->second;
+}
+
+}  // namespace vramwhy

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "trace/events.hpp"
+#include "trace/symbols.hpp"
+
+namespace vramwhy {
+
+struct Object {
+  ObjectKind kind;
+  uint64_t handle, bytes, gpu, context, detail;  // as in event::Create
+  StackId stack;
+  StringId call;
+  StringId code_owner = 0;  // the binary that holds a module's image
+  bool imported = false;    // memory that another process, or another handle, pays for
+  uint64_t references = 1;
+};
+
+// "stream", "context" and so on.
+std::string_view name_of(ObjectKind kind);
+
+// The objects that a process holds, under CUDA's rules for what a release frees.
+class ObjectTable {
+ public:
+  using Key = std::pair<ObjectKind, uint64_t>;
+  using Listener = std::function<void(const Object&, int sign)>;
+
+  // `listener` hears of each object as it comes (+1) and goes (-1).
+  explicit ObjectTable(Listener listener) : listener_(std::move(listener)) {}
+
+  void create(Object object);
+  void release(uint32_t thread, const event::Release& release);
+  void undo_release(uint32_t thread);
+
+  [[nodiscard]] const Object* find(ObjectKind kind, uint64_t handle) const;
+  [[nodiscard]] const std::map<Key, Object>& all() const { return objects_; }
+
+ private:
+  // `before` collects each object as it was, so that the release can be undone.
+  void drop(Key key, bool ignore_references, std::vector<Object>& before);
+
+  Listener listener_;
+  std::map<Key, Object> objects_;
+  std::map<uint32_t, std::vector<Object>> last_released_;  // by thread
+};
+
+}  // namespace vramwhy

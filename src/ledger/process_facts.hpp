@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "trace/events.hpp"
+#include "trace/symbols.hpp"
+
+namespace vramwhy {
+
+// What a trace says about a process image apart from its memory.
+struct ProcessFacts {
+  struct Library {
+    StringId path;
+    event::LibraryLoad load;
+  };
+
+  uint64_t pid = 0, parent_pid = 0;
+  bool forked = false;
+  std::vector<std::string> command;
+  StringId executable = 0;
+  std::map<std::string, std::string> environment;
+  std::map<uint64_t, Library> libraries;  // those loaded now, by start address
+  std::string driver_version;
+
+  uint64_t start_ns = 0, last_ns = 0;
+  std::optional<uint64_t> shutdown_ns;
+  std::optional<EndReason> end;
+  std::optional<event::ExitStatus> exit;
+  bool saw_own_exit = false;
+
+  // Each is empty unless something could not be seen, and then says why.
+  std::string undecoded_driver, unrecorded, meter_failure;
+  std::set<std::pair<std::string, std::string>> blind_spots;
+  uint64_t lost_events = 0;
+
+  void apply(const Event& event, const Symbols& symbols);
+
+  // The path of the library that holds `address`, or 0.
+  [[nodiscard]] StringId library_at(uint64_t address) const;
+};
+
+}  // namespace vramwhy

@@ -1,0 +1,135 @@
+#include "ledger/process_ledger.hpp"
+
+namespace vramwhy {
+namespace {
+
+bool occupies_the_gpu(const Object& object) {
+  return object.kind == ObjectKind::Buffer || object.kind == ObjectKind::AsyncBuffer || object.kind == ObjectKind::Array ||
+         object.kind == ObjectKind::PhysicalMemory;
+}
+
+}  // namespace
+
+ProcessLedger::ProcessLedger(const Symbols& symbols)
+    : symbols_(symbols), objects_([this](const Object& object, int sign) { count(object, sign); }) {}
+
+void ProcessLedger::apply(const Event& event) {
+  facts_.apply(event, symbols_);
+  switch (event.type) {
+    case EventType::CudaDevice:
+      return gpus_.describe(event.as<event::CudaDevice>(), backing_.totals());
+    case EventType::GpuInfo:
+      return gpus_.describe(event.as<event::GpuInfo>(), event.name);
+    case EventType::GpuReading:
+      return compare(event.as<event::GpuReading>(), event.time_ns);
+    case EventType::CallBegin:
+      return uses_.begin_call(event.thread, event.as<event::CallBegin>(), event.name, subject_of(event.as<event::CallBegin>()));
+    case EventType::CallEnd:
+      return uses_.end_call(event.thread, event.as<event::CallEnd>().context, backing_, gpus_);
+    case EventType::Create:
+      return create(event);
+    case EventType::Release:
+      return objects_.release(event.thread, event.as<event::Release>());
+    case EventType::Failure: {
+      const auto failure = event.as<event::Failure>();
+      if (failure.of_release != 0) objects_.undo_release(event.thread);
+      FailedCalls& calls = failures_[{event.name, event.stack, failure.status}];
+      calls = {failure, event.name, event.stack, calls.count + 1};
+      return;
+    }
+    default:
+      return apply_backing(event);
+  }
+}
+
+void ProcessLedger::apply_backing(const Event& event) {
+  switch (event.type) {
+    case EventType::BackingCreate:
+      if (Block* block = backing_.create(event.as<event::BackingCreate>(), event.stack)) {
+        uses_.block_made(event.thread, *block, gpus_.at(block->gpu));
+      }
+      return;
+    case EventType::BackingFree: {
+      const auto freed = event.as<event::BackingFree>();
+      for (const Block& block : backing_.free(event.thread, freed.client, freed.handle)) uses_.block_freed(event.thread, block);
+      return;
+    }
+    case EventType::BackingFreeFailed:
+      return backing_.undo_free(event.thread);
+    case EventType::BackingDuplicate:
+      return backing_.duplicate(event.as<event::BackingDuplicate>());
+    case EventType::BackingExport:
+      return backing_.export_to(event.as<event::BackingExport>(), event.stack);
+    case EventType::BackingImport:
+      return backing_.import_from(event.as<event::BackingImport>());
+    case EventType::DescriptorClose:
+      return backing_.close(event.thread, event.as<event::DescriptorClose>().descriptor);
+    case EventType::GpuIdentity:
+      return backing_.identify(event.as<event::GpuIdentity>());
+    default:
+      return;
+  }
+}
+
+void ProcessLedger::create(const Event& event) {
+  const auto made = event.as<event::Create>();
+  if (made.kind == ObjectKind::Kernel) {
+    kernels_[made.handle] = {event.name, made.detail};
+    return;
+  }
+  Object object{made.kind, made.handle, made.bytes, gpus_.key_of(made.gpu), made.context, made.detail, event.stack, event.name};
+  if (made.kind == ObjectKind::Module || made.kind == ObjectKind::Library) object.code_owner = facts_.library_at(made.detail);
+  uses_.object_made(event.thread, made, event.name, backing_);
+  objects_.create(object);
+}
+
+void ProcessLedger::count(const Object& object, int sign) {
+  if (object.gpu == kNoGpu) return;
+  Gpu& gpu = gpus_.at(object.gpu);
+  gpu.object_count += sign;
+  if (occupies_the_gpu(object)) gpu.object_bytes += sign * object.bytes;
+  Population& population = populations_[{object.gpu, object.kind}];
+  population.now += sign;
+  population.most = std::max(population.most, population.now);
+}
+
+void ProcessLedger::compare(const event::GpuReading& reading, uint64_t time_ns) {
+  const uint64_t key = gpus_.key_of(reading.gpu);
+  Gpu& gpu = gpus_.at(key);
+  ++gpu.readings;
+  gpu.beyond_objects = static_cast<int64_t>(reading.bytes - gpu.object_bytes);
+  const MeterComparison comparison{reading.bytes, has_backing() ? total_on(key) : gpu.object_bytes, time_ns};
+  if (!gpu.worst || std::pair(comparison.difference(), comparison.meter_bytes) > std::pair(gpu.worst->difference(), gpu.worst->meter_bytes)) {
+    gpu.worst = comparison;
+  }
+}
+
+// Follows a function back through its kernel and module to the image that it was loaded from.
+CallSubject ProcessLedger::subject_of(const event::CallBegin& call) const {
+  constexpr int kLongestChain = 4;
+  if (call.role != CallRole::Code && call.role != CallRole::Launch) return {};
+  CallSubject subject;
+  uint64_t handle = call.subject;
+  for (int i = 0; i < kLongestChain && kernels_.contains(handle); ++i) {
+    if (subject.kernel == 0) subject.kernel = kernels_.at(handle).name;
+    handle = kernels_.at(handle).source;
+  }
+  const Object* module = objects_.find(ObjectKind::Library, handle);
+  if (module == nullptr) module = objects_.find(ObjectKind::Module, handle);
+  subject.code_owner = module != nullptr ? module->code_owner : facts_.library_at(handle);
+  return subject;
+}
+
+uint64_t ProcessLedger::total_on(uint64_t gpu) const {
+  if (has_backing()) return backing_.totals().contains(gpu) ? backing_.totals().at(gpu) : 0;
+  const auto found = gpus_.all().find(gpu);
+  if (found == gpus_.all().end()) return 0;
+  return found->second.object_bytes + std::max<int64_t>(found->second.beyond_objects, 0);
+}
+
+uint64_t ProcessLedger::most_alive(uint64_t gpu, ObjectKind kind) const {
+  const auto found = populations_.find({gpu, kind});
+  return found == populations_.end() ? 0 : found->second.most;
+}
+
+}  // namespace vramwhy

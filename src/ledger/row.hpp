@@ -1,0 +1,85 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ledger/blame.hpp"
+
+namespace vramwhy {
+
+// The closed list that docs/report.md explains.
+enum class RowKind {
+  Context,
+  LocalMemory,
+  KernelCode,
+  DeviceHeap,
+  LibraryState,
+  Buffer,
+  Array,
+  Slack,
+  Pool,
+  Stream,
+  Event,
+  Graph,
+  Graphics,
+  Driver,
+  Managed,
+  Exported,
+  Imported,
+  Pinned,
+  Unexplained,
+};
+
+std::string_view name_of(RowKind kind);
+
+// What makes two pieces of memory the same row.
+struct RowKey {
+  RowKind kind;
+  std::string owner;    // a binary's file name
+  std::string product;  // "cuDNN" and the like, if that is the owner
+  std::string call;     // the function that the site called
+  std::string subject;  // by kind: the kernel, limit or pool that it is about
+  Site site;
+
+  auto operator<=>(const RowKey&) const = default;
+};
+
+struct Row : RowKey {
+  int64_t bytes = 0;
+  uint64_t count = 0;
+  bool estimated = false;
+  std::string note;
+};
+
+// `fallback_call` is used when the stack does not show what the site called.
+RowKey make_key(RowKind kind, const Blame& blame, std::string_view fallback_call);
+
+// Sums memory into rows.
+class RowSet {
+ public:
+  Row& add(const RowKey& key, int64_t bytes, uint64_t count = 1, bool estimated = false);
+
+  // Takes up to `wanted` bytes out of the rows that `eligible` accepts, and returns how many it got.
+  template <class Predicate>
+  int64_t take(int64_t wanted, Predicate eligible) {
+    int64_t taken = 0;
+    for (auto& [key, row] : rows_) {
+      if (taken == wanted) break;
+      const int64_t part = eligible(row) ? std::min(wanted - taken, std::max<int64_t>(row.bytes, 0)) : 0;
+      row.bytes -= part;
+      taken += part;
+    }
+    return taken;
+  }
+
+  [[nodiscard]] int64_t total() const;
+
+  // Largest first, without the empty ones.
+  [[nodiscard]] std::vector<Row> sorted() const;
+
+ private:
+  std::map<RowKey, Row> rows_;
+};
+
+}  // namespace vramwhy

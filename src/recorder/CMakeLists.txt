@@ -1,0 +1,18 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(vramwhy_recorder SHARED ${sources})
+vramwhy_expose_folder(vramwhy_recorder PRIVATE recorder)
+target_link_libraries(vramwhy_recorder PRIVATE vramwhy_ring private_libunwind Threads::Threads ${CMAKE_DL_LIBS})
+
+# Linking as C with no undefined symbols proves that nothing here needs the C++ runtime. Unwind
+# tables stay, because the program's exceptions and cancellations pass through the hooks.
+set_target_properties(vramwhy_recorder PROPERTIES
+  OUTPUT_NAME vramwhy-recorder
+  LINKER_LANGUAGE C
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+target_compile_options(vramwhy_recorder PRIVATE
+  -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
+  -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+target_link_options(vramwhy_recorder PRIVATE
+  LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,now LINKER:-z,nodelete)

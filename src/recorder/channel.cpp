@@ -1,0 +1,144 @@
+#include "recorder/channel.hpp"
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "recorder/kernel.hpp"
+#include "recorder/seen_set.hpp"
+#include "ring/handover.hpp"
+#include "ring/writer.hpp"
+
+namespace vramwhy::recorder::channel {
+namespace {
+
+constexpr uint64_t kFullRingPatienceNs = 2'000'000'000;
+constexpr long kPollNs = 200'000;
+constexpr int kWipeOnFork = 18;  // MADV_WIPEONFORK, which old headers lack
+constexpr unsigned kCloseOnExecAndSealable = 3;
+
+struct Collector {
+  uint64_t socket_id, secret, pid;
+} collector;
+
+// Lives in a page that the kernel zeroes in any child, so that one made by a raw clone, which runs no
+// fork handler, cannot write into its parent's ring.
+std::atomic<ring::Layout*>* active_ring = nullptr;
+ring::Layout* mapped_ring = nullptr;
+long own_pid = 0;
+uint64_t ring_seed = 0;
+std::atomic<uint64_t> stalled_tail{UINT64_MAX};
+
+bool find_collector() {
+  if (collector.pid != 0) return true;  // a fork's child may have cleared its environment
+  char* text = std::getenv(ring::kCollectorVariable);
+  if (text == nullptr) return false;
+  for (uint64_t* field : {&collector.socket_id, &collector.secret, &collector.pid}) {
+    for (; *text != ':' && *text != '\0'; ++text) *field = *field << 4 | (*text <= '9' ? *text - '0' : *text - 'a' + 10);
+    if (*text == ':') ++text;
+  }
+  return collector.pid != 0;
+}
+
+bool send_ring(long file, uint64_t fork_token) {
+  const long socket = kernel::call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK);
+  if (socket < 0) return false;
+  const ring::SocketAddress address(collector.socket_id);
+  ring::HelloMessage message;
+  message.hello = {collector.secret, static_cast<uint64_t>(kernel::call(SYS_getppid)), fork_token, kernel::now_ns()};
+  message.attach(static_cast<int>(file));
+
+  // After the collector has gone, anyone could listen on its name. The pid is 0 across pid namespaces.
+  ucred peer{};
+  socklen_t peer_size = sizeof peer;
+  const bool sent = kernel::call(SYS_connect, socket, address.get(), address.length) == 0 &&
+                    kernel::call(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 &&
+                    (peer.pid == static_cast<pid_t>(collector.pid) || peer.uid == kernel::call(SYS_geteuid)) &&
+                    kernel::call(SYS_sendmsg, socket, &message.header, MSG_NOSIGNAL) > 0;
+  kernel::call(SYS_close, socket);
+  return sent;
+}
+
+bool may_make_file_of(uint64_t bytes) {  // growing past the limit would raise SIGXFSZ
+  std::array<uint64_t, 2> limit{};
+  constexpr int kFileSizeLimit = 1;
+  return kernel::call(SYS_prlimit64, 0, kFileSizeLimit, nullptr, limit.data()) != 0 || limit[0] >= bytes;
+}
+
+ring::Layout* make_ring(uint64_t fork_token) {
+  if (!may_make_file_of(sizeof(ring::Layout))) return nullptr;
+  const long file = kernel::call(SYS_memfd_create, ring::kFileName, kCloseOnExecAndSealable);
+  if (file < 0) return nullptr;
+  void* memory = nullptr;
+  if (kernel::call(SYS_ftruncate, file, sizeof(ring::Layout)) == 0 &&
+      kernel::call(SYS_fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK) == 0) {
+    memory = kernel::map(sizeof(ring::Layout), MAP_SHARED, file);
+  }
+  if (memory != nullptr && !send_ring(file, fork_token)) {
+    kernel::call(SYS_munmap, memory, sizeof(ring::Layout));
+    memory = nullptr;
+  }
+  kernel::call(SYS_close, file);
+  return static_cast<ring::Layout*>(memory);
+}
+
+// Stops recording for good if nobody will read the ring again. It stays mapped for other threads.
+bool collector_is_gone(const ring::Layout& layout) {
+  if (layout.closed.load() == 0 && kernel::call(SYS_kill, collector.pid, 0) != -ESRCH) return false;
+  active_ring->store(nullptr);
+  return true;
+}
+
+bool write_when_room(ring::Layout& layout, const Event& event, std::string_view payload) {
+  const uint64_t deadline = kernel::now_ns() + kFullRingPatienceNs;
+  // One wait per stall: while the collector stands still, later events are dropped at once.
+  while (layout.tail.load() != stalled_tail.load() && !collector_is_gone(layout)) {
+    kernel::sleep_ns(kPollNs);
+    if (ring::try_write(layout, event, payload)) return true;
+    if (kernel::now_ns() > deadline) stalled_tail.store(layout.tail.load());
+  }
+  layout.lost.fetch_add(1);
+  return false;
+}
+
+}  // namespace
+
+bool open(uint64_t fork_token) {
+  if (!find_collector()) return false;
+  if (active_ring == nullptr) {
+    void* page = kernel::map(sizeof *active_ring);
+    if (page == nullptr) return false;
+    kernel::call(SYS_madvise, page, sizeof *active_ring, kWipeOnFork);
+    active_ring = static_cast<std::atomic<ring::Layout*>*>(page);
+  }
+  active_ring->store(nullptr);
+  if (mapped_ring != nullptr) kernel::call(SYS_munmap, mapped_ring, sizeof(ring::Layout));
+  own_pid = kernel::call(SYS_getpid);
+  ring_seed = mix(kernel::now_ns(), own_pid);
+  stalled_tail.store(UINT64_MAX);
+  mapped_ring = make_ring(fork_token);
+  active_ring->store(mapped_ring);
+  return mapped_ring != nullptr;
+}
+
+ring::Layout* ring() { return active_ring == nullptr ? nullptr : active_ring->load(std::memory_order_acquire); }
+
+bool is_own_process() { return kernel::call(SYS_getpid) == own_pid; }
+
+uint64_t seed() { return ring_seed; }
+
+bool write(const Event& event, std::string_view payload) {
+  ring::Layout* layout = ring();
+  return layout != nullptr && (ring::try_write(*layout, event, payload) || write_when_room(*layout, event, payload));
+}
+
+void await_readings(uint64_t patience_ns) {
+  ring::Layout* layout = ring();
+  if (layout == nullptr || layout->tail.load() == stalled_tail.load()) return;
+  const uint64_t request = layout->readings_requested.fetch_add(1) + 1;
+  const uint64_t deadline = kernel::now_ns() + patience_ns;
+  while (layout->readings_served.load() < request && kernel::now_ns() < deadline && !collector_is_gone(*layout)) {
+    kernel::sleep_ns(kPollNs);
+  }
+}
+
+}  // namespace vramwhy::recorder::channel

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "recorder/recording.hpp"
+
+// The questions that the recorder asks the driver. None makes a context, synchronises or disturbs a
+// capture. They must not be asked from inside an ioctl, where the driver holds its locks.
+namespace vramwhy::recorder::cuda {
+
+constexpr uint64_t kNoDevice = UINT64_MAX;
+
+// 0 if there is none.
+uint64_t current_context();
+uint64_t current_device();
+
+// The GPU behind a CUDA ordinal, or kNoGpu. Describes it to the collector the first time.
+uint64_t gpu_of(const Recording& recording, uint64_t ordinal);
+
+bool stream_is_capturing(uint64_t stream);
+uint64_t allocation_size(uint64_t address);
+
+}  // namespace vramwhy::recorder::cuda

@@ -1,0 +1,163 @@
+#include "recorder/cuda/intercept.hpp"
+
+#include <tuple>
+
+#include "recorder/channel.hpp"
+#include "recorder/cuda/driver.hpp"
+#include "recorder/cuda/table.hpp"
+#include "recorder/cuda/wrap.hpp"
+#include "recorder/hooks/ioctl.hpp"
+#include "recorder/seen_set.hpp"
+#include "recorder/stack/capture.hpp"
+#include "recorder/stack/libraries.hpp"
+
+namespace vramwhy::recorder::cuda {
+namespace {
+
+constexpr int kOutOfMemory = 2;
+constexpr int kNcclInProgress = 7;
+
+// Changes with the thread's current context, so that a launch need not ask the driver for it.
+thread_local uint64_t context_hint = 0;
+// Changes when code is unloaded, after which a kernel's handle may be given to another.
+std::atomic<uint64_t> code_generation{0};
+SeenSet<1 << 14> known_kernels;
+
+bool is_success(const Hook& hook, int status) {
+  return status == 0 || (hook.kind == ObjectKind::Communicator && status == kNcclInProgress);
+}
+
+bool releases(const Hook& hook) { return hook.action == Action::Release || hook.action == Action::Reset; }
+
+event::CallBegin describe_call(const Hook& hook, const Call& call) {
+  if (hook.action == Action::Observe || hook.action == Action::Launch) return {hook.role, hook.handle(call), hook.bytes(call)};
+  return {hook.role, hook.detail(call), 0};
+}
+
+// While a context is made or destroyed NVML lags behind. Without the ioctls, it leads every object.
+bool unsettles_meter(const Hook& hook) {
+  return hook.kind != ObjectKind::None && hook.role != CallRole::Library &&
+         (hook.role == CallRole::Context || !backing_is_decoded());
+}
+
+uint64_t gpu_of_call(const Recording& recording, const Hook& hook, const Call& call) {
+  return gpu_of(recording, hook.device != nullptr ? hook.device(call) : current_device());
+}
+
+void record_release(const Hook& hook, const Call& call) {
+  const Recording recording;
+  if (!recording) return;
+  recording.write(event::Release{hook.kind, hook.handle(call), hook.bytes(call), hook.action == Action::Reset ? 1U : 0U},
+                  capture_stack(recording), recording.name(hook.symbol));
+}
+
+void record_creation(const Recording& recording, const Hook& hook, const Call& call, uint64_t handle, uint64_t bytes) {
+  if ((handle == 0 && hook.kind != ObjectKind::Plan) || hook.skip(call) != 0) return;
+  if (hook.role == CallRole::Code) report_library_changes(recording);  // the image may lie in a new one
+  if (hook.role == CallRole::Context) context_hint = handle;
+  recording.write(event::Create{hook.kind, handle, bytes, gpu_of_call(recording, hook, call), current_context(), hook.detail(call)},
+                  capture_stack(recording), recording.name(hook.symbol));
+}
+
+void record_failure(const Recording& recording, const Hook& hook, const Call& call, int status) {
+  const bool out_of_memory = status == kOutOfMemory && hook.role != CallRole::Library;
+  const bool makes = hook.action == Action::Create || hook.action == Action::CreateEach;
+  if (!out_of_memory && !makes && !releases(hook)) return;
+  // Any other error may be the driver refusing the very pointers that the readers follow.
+  const uint64_t bytes = out_of_memory && hook.action == Action::Create ? hook.bytes(call) : 0;
+  const uint64_t gpu = out_of_memory ? gpu_of_call(recording, hook, call) : kNoGpu;
+  recording.write(event::Failure{hook.kind, static_cast<uint64_t>(status), bytes, gpu, releases(hook) ? 1U : 0U, out_of_memory ? 1U : 0U},
+                  capture_stack(recording), recording.name(hook.symbol));
+}
+
+void record_success(const Recording& recording, const Hook& hook, const Call& call) {
+  switch (hook.action) {
+    case Action::Initialise:  // programs set CUDA's variables as late as this
+      if (static std::atomic<bool> written{false}; !written.exchange(true)) write_environment(recording);
+      return;
+    case Action::Create:
+      return record_creation(recording, hook, call, hook.handle(call), hook.bytes(call));
+    case Action::CreateEach:
+      for (uint64_t i = 0; i < hook.bytes(call); ++i) {
+        record_creation(recording, hook, call, field<uint64_t>(hook.handle(call), 8 * i), 0);
+      }
+      return;
+    case Action::NameKernel: {
+      const auto* symbol = hook.name == nullptr ? nullptr : reinterpret_cast<const char*>(hook.name(call));
+      const event::Create kernel{ObjectKind::Kernel, hook.handle(call), 0, kNoGpu, 0, hook.detail(call)};
+      recording.write_alone(Event::of(kernel, 0, symbol == nullptr ? 0 : recording.name(symbol)));
+      return;
+    }
+    case Action::Launch:
+      recording.write_alone(Event::of(event::FirstLaunch{hook.handle(call), current_context()}));
+      return;
+    default:
+      return;
+  }
+}
+
+// Whether a call that succeeded is worth an event. This is all that a repeated launch costs.
+bool is_news(const Hook& hook, const Call& call) {
+  switch (hook.action) {
+    case Action::SwitchContext:
+      context_hint = hook.handle(call);
+      return false;
+    case Action::Launch:
+    case Action::NameKernel: {  // runtimes look the same kernel up before every launch
+      const uint64_t source = hook.action == Action::Launch ? context_hint : hook.detail(call);
+      const uint64_t identity = mix(mix(channel::seed() + code_generation.load(std::memory_order_relaxed), source), hook.handle(call));
+      if (known_kernels.contains(identity)) return false;
+      known_kernels.insert(identity);
+      return true;
+    }
+    case Action::Release:
+    case Action::Reset:
+      if (hook.kind == ObjectKind::Module || hook.kind == ObjectKind::Library || hook.role == CallRole::Context) code_generation.fetch_add(1);
+      return false;
+    default:
+      return hook.action != Action::Observe;
+  }
+}
+
+// cuGetProcAddress(name, &function, version, ...)
+void wrap_procedure(const Call& call) {
+  const auto* name = reinterpret_cast<const char*>(arg<0>(call));
+  auto** result = reinterpret_cast<void**>(arg<1>(call));
+  if (name == nullptr || result == nullptr) return;
+  if (const Hook* hook = find_by_procedure(name, static_cast<int>(int_arg<2>(call)))) *result = wrap(*hook, *result);
+}
+
+}  // namespace
+
+int intercept(const Hook& hook, Function* real, Call& call) {
+  if (channel::ring() == nullptr && !Recording()) return std::apply(real, call.words);
+  // A library's front door may forward to the same function of an inner library, as cuDNN 9's does.
+  if (CallScope::innermost() == hook.symbol) return std::apply(real, call.words);
+  if (hook.action == Action::LookUp) {
+    const int status = std::apply(real, call.words);
+    if (status == 0) wrap_procedure(call);
+    return status;
+  }
+
+  const BackingCall backing(unsettles_meter(hook));
+  if (releases(hook)) record_release(hook, call);
+  int status = 0;
+  bool announced = false;
+  {
+    const CallScope scope(hook.symbol, describe_call(hook, call));
+    status = std::apply(real, call.words);
+    announced = scope.announced();
+  }
+  call.succeeded = is_success(hook, status);
+  const bool news = !call.succeeded || is_news(hook, call);
+  if (!news && !announced) return status;
+
+  if (const Recording recording; recording) {
+    if (!call.succeeded) record_failure(recording, hook, call, status);
+    if (call.succeeded && news) record_success(recording, hook, call);
+    if (announced) recording.write_alone(Event::of(event::CallEnd{current_context()}));
+  }
+  return status;
+}
+
+}  // namespace vramwhy::recorder::cuda

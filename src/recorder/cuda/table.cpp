@@ -1,0 +1,63 @@
+#include "recorder/cuda/table.hpp"
+
+#include "recorder/cuda/driver.hpp"
+#include "recorder/cuda/sizes.hpp"
+
+namespace vramwhy::recorder::cuda {
+namespace {
+
+using Kind = ObjectKind;
+using Role = CallRole;
+
+constexpr Hook creates(Role role, Kind kind, Reader handle, Reader bytes = zero, Reader detail = zero) {
+  return {Action::Create, role, kind, handle, bytes, detail};
+}
+constexpr Hook releases(Kind kind, Reader handle, Role role = Role::Other) { return {Action::Release, role, kind, handle}; }
+constexpr Hook loads_code(Reader subject) { return {Action::Observe, Role::Code, Kind::None, subject}; }
+constexpr Hook names_kernel(Reader name) {
+  return {.action = Action::NameKernel, .role = Role::Code, .kind = Kind::Kernel, .handle = out<0>, .detail = arg<1>, .name = name};
+}
+
+// While a stream is being captured, an allocation only adds a node to the graph.
+template <size_t Index>
+uint64_t is_capturing(const Call& call) {
+  return stream_is_capturing(call.words[Index]) ? 1 : 0;
+}
+constexpr Hook creates_on_stream(Reader captured) {
+  return {.action = Action::Create, .role = Role::Pool, .kind = Kind::AsyncBuffer, .handle = out<0>, .bytes = arg<1>, .skip = captured};
+}
+
+constexpr Hook named(const char* symbol, Hook hook) {
+  hook.symbol = symbol;
+  return hook;
+}
+
+constexpr std::array<Hook, static_cast<size_t>(Row::Count)> kHooks{
+#define HOOK(symbol, ...) named(#symbol, __VA_ARGS__),
+#include "recorder/cuda/functions.def"
+#undef HOOK
+};
+
+}  // namespace
+
+const Hook& hook_at(Row row) { return kHooks[static_cast<size_t>(row)]; }
+
+const Hook* find_by_symbol(std::string_view symbol) {
+  if (!symbol.starts_with("cu") && !symbol.starts_with("nccl")) return nullptr;
+  for (const Hook& hook : kHooks) {
+    if (symbol == hook.symbol) return &hook;
+  }
+  return nullptr;
+}
+
+const Hook* find_by_procedure(std::string_view name, int cuda_version) {
+  constexpr int kFirstWithWidePointers = 3020;
+  for (const Hook& hook : kHooks) {
+    if (std::strncmp(hook.symbol, name.data(), name.size()) != 0) continue;
+    const char next = hook.symbol[name.size()];
+    if (next == '\0' || (next == '_' && cuda_version >= kFirstWithWidePointers)) return &hook;
+  }
+  return nullptr;
+}
+
+}  // namespace vramwhy::recorder::cuda

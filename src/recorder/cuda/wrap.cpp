@@ -1,0 +1,48 @@
+#include "recorder/cuda/wrap.hpp"
+
+#include <utility>
+
+#include "recorder/cuda/intercept.hpp"
+#include "recorder/real_symbols.hpp"
+#include "recorder/recording.hpp"
+
+namespace vramwhy::recorder::cuda {
+namespace {
+
+constexpr size_t kWrappers = 384;
+
+struct Binding {
+  std::atomic<void*> real;
+  std::atomic<const Hook*> hook;
+};
+std::array<Binding, kWrappers> bindings;
+
+template <size_t Index>
+int wrapper(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) {
+  Call call{{VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT)}};
+  return intercept(*bindings[Index].hook.load(), reinterpret_cast<Function*>(bindings[Index].real.load()), call);
+}
+
+template <size_t... Indices>
+constexpr std::array<Function*, kWrappers> make_wrappers(std::index_sequence<Indices...> /*indices*/) {
+  return {wrapper<Indices>...};
+}
+constexpr auto kWrapperAt = make_wrappers(std::make_index_sequence<kWrappers>());
+
+}  // namespace
+
+void* wrap(const Hook& hook, void* real) {
+  if (real == nullptr || is_in_recorder(real)) return real;
+  for (size_t i = 0; i < kWrappers; ++i) {
+    void* bound = nullptr;
+    if (!bindings[i].real.compare_exchange_strong(bound, real) && bound != real) continue;
+    bindings[i].hook.store(&hook);
+    return reinterpret_cast<void*>(kWrapperAt[i]);
+  }
+  if (const Recording recording; recording) {
+    recording.write_blind_spot(hook.symbol, "the program looked up more CUDA functions than the recorder can wrap");
+  }
+  return real;
+}
+
+}  // namespace vramwhy::recorder::cuda

@@ -1,0 +1,114 @@
+// Follows the life of a process: start, fork, exit, and the exit of its children.
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "recorder/channel.hpp"
+#include "recorder/real_symbols.hpp"
+#include "recorder/recording.hpp"
+#include "recorder/seen_set.hpp"
+#include "recorder/stack/fork_gate.hpp"
+#include "recorder/stack/libraries.hpp"
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): glibc's names
+extern "C" int __cxa_thread_atexit_impl(void (*destructor)(void*), void* object, void* library);
+extern "C" void* __dso_handle __attribute__((visibility("hidden")));
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace vramwhy::recorder {
+namespace {
+
+constexpr uint64_t kExitPatienceNs = 5'000'000'000;
+
+Next<void(int)> real_exit("_exit");
+Next<pid_t(pid_t, int*, int, rusage*)> real_wait4("wait4");
+Next<pid_t(pid_t, int*, int)> real_waitpid("waitpid");
+
+thread_local uint64_t fork_token = 0;
+
+void before_fork() {
+  fork_token = 0;
+  if (const Recording recording; recording) {
+    fork_token = mix(channel::seed(), kernel::now_ns()) | 1;
+    recording.write_alone(Event::of(event::Fork{fork_token}));
+  }
+  LoaderUse::before_fork();
+}
+
+void after_fork_in_child() {
+  LoaderUse::after_fork_in_child();
+  if (fork_token != 0) restart_in_child(fork_token);
+}
+
+void note_shutdown(void* /*unused*/) {
+  if (const Recording recording; recording) {
+    report_library_changes(recording);
+    recording.write_alone(Event::of(event::Shutdown{}));
+  }
+}
+
+void note_exit(int code, void* /*unused*/) {
+  if (!channel::is_own_process()) return;
+  if (const Recording recording; recording) {
+    channel::await_readings(kExitPatienceNs);
+    recording.write_alone(Event::of(event::ExitStatus{0, static_cast<uint64_t>(code & 0xff), 0}));
+  }
+}
+
+// Only a parent learns that a signal killed its child.
+template <class Wait>
+pid_t note_child(int* status_out, Wait wait) {
+  int own_status = 0;
+  int* status = status_out != nullptr ? status_out : &own_status;
+  const pid_t child = wait(status);
+  if (child <= 0 || !(WIFEXITED(*status) || WIFSIGNALED(*status))) return child;
+  if (const Recording recording; recording) {
+    const uint64_t signal = WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
+    const uint64_t code = WEXITSTATUS(*status);
+    recording.write_alone(Event::of(event::ExitStatus{static_cast<uint64_t>(child), code, signal}));
+  }
+  return child;
+}
+
+__attribute__((constructor)) void start() {
+  // These hooks run in signal handlers and vfork children, where a look-up would not be safe.
+  real_exit.get();
+  real_wait4.get();
+  real_waitpid.get();
+  const Recording recording;
+  if (!recording) return;
+  pthread_atfork(before_fork, LoaderUse::after_fork_in_parent, after_fork_in_child);
+  // The main thread's destructors run as exit() begins, and the oldest exit handler runs last.
+  __cxa_thread_atexit_impl(note_shutdown, nullptr, &__dso_handle);
+  on_exit(note_exit, nullptr);
+  report_library_changes(recording);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): libc's names
+VRAMWHY_EXPORT void _exit(int code) {
+  note_exit(code, nullptr);
+  real_exit(code);
+  __builtin_unreachable();
+}
+
+VRAMWHY_EXPORT void _Exit(int code) noexcept { recorder::_exit(code); }
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+VRAMWHY_EXPORT pid_t waitpid(pid_t pid, int* status, int options) {
+  return note_child(status, [&](int* out) { return real_waitpid(pid, out, options); });
+}
+
+VRAMWHY_EXPORT pid_t wait4(pid_t pid, int* status, int options, rusage* usage) noexcept {
+  return note_child(status, [&](int* out) { return real_wait4(pid, out, options, usage); });
+}
+
+VRAMWHY_EXPORT pid_t wait3(int* status, int options, rusage* usage) noexcept { return recorder::wait4(-1, status, options, usage); }
+
+VRAMWHY_EXPORT pid_t wait(int* status) { return recorder::waitpid(-1, status, 0); }
+
+}  // namespace vramwhy::recorder

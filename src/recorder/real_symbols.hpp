@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+
+// Finds the definitions that the recorder's exports hide.
+namespace vramwhy::recorder {
+
+using DlsymFunction = void* (*)(void*, const char*);
+DlsymFunction real_dlsym();
+
+// The next definition in the global scope, or null.
+void* find_next(const char* symbol);
+
+// The definition that code at `caller` would reach without the recorder, even in a library that was
+// opened with RTLD_LOCAL. Null if there is none.
+void* find_for_caller(const char* symbol, const void* caller);
+
+// The definition in any loaded library, or null.
+void* find_anywhere(const char* symbol);
+
+bool is_in_recorder(const void* address);
+
+// A libc function that a hook forwards to, looked up on first use.
+template <class Function>
+class Next {
+ public:
+  explicit constexpr Next(const char* symbol) : symbol_(symbol) {}
+
+  Function* get() {
+    Function* function = function_.load(std::memory_order_relaxed);
+    if (function == nullptr) {
+      function = reinterpret_cast<Function*>(find_next(symbol_));
+      function_.store(function, std::memory_order_relaxed);
+    }
+    return function;
+  }
+
+  template <class... Arguments>
+  auto operator()(Arguments... arguments) {
+    return get()(arguments...);
+  }
+
+ private:
+  const char* symbol_;
+  std::atomic<Function*> function_{nullptr};
+};
+
+}  // namespace vramwhy::recorder

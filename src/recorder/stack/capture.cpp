@@ -1,0 +1,56 @@
+#include "recorder/stack/capture.hpp"
+
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+
+#include "recorder/channel.hpp"
+#include "recorder/seen_set.hpp"
+#include "recorder/stack/fork_gate.hpp"
+#include "recorder/stack/libraries.hpp"
+
+extern "C" void vramwhy_forget_frames();  // see scripts/build-libunwind
+
+namespace vramwhy::recorder {
+namespace {
+
+constexpr size_t kMaxFrames = 256;
+
+SeenSet<1 << 16> known_stacks;
+thread_local uint64_t cached_generation = 0;
+
+size_t unwind(uint64_t* frames) {
+  const LoaderUse use;
+  if (!use) return 0;
+  // libunwind's shared cache is locked while it asks the loader, which can deadlock against a thread
+  // that allocates under the loader's lock. Each thread's own frame cache is the fast one anyway.
+  static std::atomic<bool> configured{false};
+  if (!configured.load(std::memory_order_acquire)) {
+    unw_set_caching_policy(unw_local_addr_space, UNW_CACHE_NONE);
+    configured.store(true, std::memory_order_release);
+  }
+  if (cached_generation != unload_generation()) {
+    cached_generation = unload_generation();
+    vramwhy_forget_frames();
+  }
+  return unw_backtrace(reinterpret_cast<void**>(frames), kMaxFrames);
+}
+
+}  // namespace
+
+uint64_t capture_stack(const Recording& recording) {
+  std::array<uint64_t, kMaxFrames> frames;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  const size_t count = unwind(frames.data());
+  if (count == 0) return 0;
+
+  uint64_t id = mix(channel::seed(), unload_generation());
+  for (size_t i = 0; i < count; ++i) id = mix(id, frames[i]);
+  id |= 1;
+  if (known_stacks.contains(id)) return id;
+
+  report_library_changes(recording);
+  const std::string_view bytes(reinterpret_cast<const char*>(frames.data()), count * sizeof frames[0]);
+  if (recording.write_alone(Event::of(event::DefineStack{}, id), bytes)) known_stacks.insert(id);
+  return id;
+}
+
+}  // namespace vramwhy::recorder

@@ -1,0 +1,63 @@
+// libunwind's calls into libc, redirected here when it is built.
+//
+// It tests whether an address is readable by writing it to a pipe. That would take two of the
+// program's descriptors, and use the program's files once it had closed and reused their numbers. So
+// the pipe is imaginary, and the test is a system call that reads the address and then fails.
+#include <cerrno>
+
+#include "recorder/kernel.hpp"
+
+namespace {
+
+namespace kernel = vramwhy::recorder::kernel;
+
+constexpr int kImaginaryDescriptor = -2;
+
+long probe(long address) {
+  constexpr int kInvalidAction = -1;
+  constexpr size_t kSignalSetBytes = 8;
+  const bool readable = address != 0 && kernel::call(SYS_rt_sigprocmask, kInvalidAction, address & ~7L, nullptr,
+                                                     kSignalSetBytes) != -EFAULT;
+  errno = readable ? 0 : EFAULT;
+  return readable ? 1 : -1;
+}
+
+long with_errno(long result) {
+  if (result >= 0) return result;
+  errno = static_cast<int>(-result);
+  return -1;
+}
+
+}  // namespace
+
+extern "C" {
+
+int vramwhy_unwinder_pipe2(int* descriptors, int /*flags*/) {
+  descriptors[0] = descriptors[1] = kImaginaryDescriptor;
+  return 0;
+}
+
+long vramwhy_unwinder_read(int descriptor, void* buffer, size_t bytes) {
+  errno = 0;  // libunwind retries while it is EINTR, whatever the result
+  return descriptor == kImaginaryDescriptor ? 1 : with_errno(kernel::call(SYS_read, descriptor, buffer, bytes));
+}
+
+long vramwhy_unwinder_write(int /*descriptor*/, long address, size_t /*bytes*/) { return probe(address); }
+
+int vramwhy_unwinder_close(int descriptor) { return static_cast<int>(with_errno(kernel::call(SYS_close, descriptor))); }
+
+long vramwhy_unwinder_syscall(long number, long a, long b, long c, long d, long e, long f) {
+  if (number == SYS_write) return probe(b);
+  if (number == SYS_pipe2) return vramwhy_unwinder_pipe2(reinterpret_cast<int*>(a), 0);
+  return with_errno(kernel::call(number, a, b, c, d, e, f));
+}
+
+long vramwhy_unwinder_mmap(void* address, size_t bytes, int protection, int flags, int descriptor, long offset) {
+  return with_errno(kernel::call(SYS_mmap, address, bytes, protection, flags, descriptor, offset));
+}
+
+int vramwhy_unwinder_munmap(void* address, size_t bytes) {
+  return static_cast<int>(with_errno(kernel::call(SYS_munmap, address, bytes)));
+}
+
+}  // extern "C"

@@ -1,0 +1,54 @@
+#include "report/blind_spots.hpp"
+
+#include <fmt/core.h>
+
+#include "report/wording.hpp"
+
+namespace vramwhy {
+namespace {
+
+constexpr uint64_t kMeterTolerance = 2 << 20;
+
+std::string why_no_backing(const ProcessFacts& facts) {
+  const std::string reason = facts.undecoded_driver.empty()
+                                 ? "the driver made no allocation that vramwhy can decode"
+                                 : fmt::format("driver {} cannot be decoded: {}", facts.driver_version.empty() ? "of unknown version" : facts.driver_version, facts.undecoded_driver);
+  return reason + "; totals fall back to CUDA calls plus NVML";
+}
+
+void add_gpu_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots) {
+  const ProcessFacts& facts = process.facts();
+  if (!process.has_backing() && (!process.gpus().all().empty() || !facts.undecoded_driver.empty())) {
+    spots.push_back({facts.pid, "contexts, local memory and kernel code", why_no_backing(facts)});
+  }
+  for (const auto& [key, gpu] : process.gpus().all()) {
+    const uint64_t index = process.gpus().index_of(key);
+    if (!gpu.worst) {
+      spots.push_back({facts.pid, fmt::format("the check of GPU {} against nvidia-smi", index),
+                       facts.meter_failure.empty() ? "NVML never listed this process: it was too brief, or is in a container with its own pids"
+                                                   : facts.meter_failure});
+    } else if (process.has_backing() && gpu.worst->difference() > kMeterTolerance) {
+      spots.push_back({facts.pid, fmt::format("up to {} on GPU {}", size_text(static_cast<double>(gpu.worst->difference())), index),
+                       "the ledger and nvidia-smi disagreed by that much"});
+    }
+  }
+}
+
+}  // namespace
+
+void add_blind_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots) {
+  const ProcessFacts& facts = process.facts();
+  if (!facts.unrecorded.empty()) {
+    spots.push_back({facts.pid, fmt::format("all of {}", command_text(facts.command)), facts.unrecorded});
+  } else if (facts.exit && facts.exit->signal == 0 && !facts.saw_own_exit && facts.lost_events == 0) {
+    spots.push_back({facts.pid, fmt::format("the end of {}", command_text(facts.command)),
+                     "it exited unseen; most likely it executed a static program, or one without LD_PRELOAD"});
+  }
+  if (facts.lost_events != 0) {
+    spots.push_back({facts.pid, fmt::format("{} events", facts.lost_events), "they were lost because the collector did not keep up"});
+  }
+  for (const auto& [what, why] : facts.blind_spots) spots.push_back({facts.pid, what, why});
+  add_gpu_spots(process, spots);
+}
+
+}  // namespace vramwhy

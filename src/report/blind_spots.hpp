@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/report.hpp"
+
+namespace vramwhy {
+
+// Adds everything about this process that the recording could not see.
+void add_blind_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots);
+
+}  // namespace vramwhy

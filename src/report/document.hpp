@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+// A report worded for people, but not yet laid out as plain text or Markdown.
+namespace vramwhy::document {
+
+struct Heading {
+  std::string text;
+};
+
+struct Line {
+  std::string label, amount, detail;
+  int depth = 1;
+};
+
+// Its first line is the title and the total.
+struct Table {
+  std::vector<Line> lines;
+};
+
+// "NOT SEEN", "LEAK" and the like, with one or more lines.
+struct Notice {
+  std::string tag;
+  std::vector<std::string> lines;
+};
+
+struct Paragraph {
+  std::string text;
+};
+
+using Part = std::variant<Heading, Table, Notice, Paragraph>;
+using Document = std::vector<Part>;
+
+std::string as_text(const Document& document);
+std::string as_markdown(const Document& document);
+
+}  // namespace vramwhy::document

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "report/report.hpp"
+
+// The phrases that the formats for people share.
+namespace vramwhy {
+
+// "5,404"
+std::string grouped(int64_t number);
+
+// In MiB and without the unit, for a column: "5,404", "0.5".
+std::string mebibytes(int64_t bytes);
+
+// With the unit that suits it: "3.0 MiB", "512 B".
+std::string size_text(double bytes);
+
+std::string duration_text(double seconds);
+
+// "3 streams"
+std::string count_text(uint64_t count, std::string_view noun);
+
+// Without control characters, which names from a trace could use on a terminal.
+std::string printable(std::string_view text);
+
+// On one short line.
+std::string command_text(const std::vector<std::string>& command);
+
+// "load_model() model.cpp:88"
+std::string site_text(const Site& site);
+
+// "cudnnCreate <- load_model() model.cpp:88"
+std::string origin_text(std::string_view call, const Site& site);
+
+// "./server (pid 4182) aborted after 41 s"
+std::string headline(const ProcessReport& process);
+
+}  // namespace vramwhy

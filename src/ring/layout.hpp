@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "trace/events.hpp"
+
+// The memory that one process image shares with the collector: many writers, one reader.
+//
+// A record is a seal word, an Event, and a payload padded to whole words. A writer claims its words
+// by moving `head`, fills them, and stores the seal last. The seal holds the record's own position, so
+// words left from an earlier lap never pass for one, and the reader can find the next record behind
+// one that a dead writer left unfinished.
+namespace vramwhy::ring {
+
+constexpr uint64_t kWords = uint64_t{1} << 19;  // 4 MiB
+constexpr uint64_t kEventWords = sizeof(Event) / sizeof(uint64_t);
+constexpr uint64_t kMaxPayloadBytes = 0xffff;
+
+struct Layout {
+  // Written by the recorder.
+  alignas(64) std::atomic<uint64_t> head;
+  std::atomic<uint64_t> lost;
+  // A meter reading can be compared with the ledger only if these were equal and still throughout.
+  alignas(64) std::atomic<uint64_t> backing_calls_begun;
+  std::atomic<uint64_t> backing_calls_ended;
+  std::atomic<uint64_t> readings_requested;
+
+  // Written by the collector.
+  alignas(64) std::atomic<uint64_t> tail;
+  std::atomic<uint64_t> readings_served;
+  std::atomic<uint64_t> closed;
+
+  alignas(64) std::array<std::atomic<uint64_t>, kWords> words;
+
+  std::atomic<uint64_t>& at(uint64_t position) { return words[position % kWords]; }
+};
+static_assert(std::atomic<uint64_t>::is_always_lock_free);
+
+constexpr uint64_t record_words(uint64_t payload_bytes) { return 1 + kEventWords + (payload_bytes + 7) / 8; }
+
+// Bits 63:16 identify the position; bits 15:0 are the payload's size.
+constexpr uint64_t seal(uint64_t position, uint64_t payload_bytes) {
+  return (position ^ 0xa5c3'96e1'b7d2) << 16 | payload_bytes;
+}
+constexpr bool is_seal_of(uint64_t word, uint64_t position) { return (word & ~kMaxPayloadBytes) == seal(position, 0); }
+
+}  // namespace vramwhy::ring

@@ -1,0 +1,77 @@
+#include "system/procfs.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <sstream>
+
+#include "system/descriptor.hpp"
+
+namespace vramwhy::procfs {
+
+std::optional<std::string> read_file(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  std::string text;
+  std::array<char, 1 << 14> block;
+  for (;;) {
+    const ssize_t count = ::read(file.get(), block.data(), block.size());
+    if (count < 0) return std::nullopt;
+    if (count == 0) return text;
+    text.append(block.data(), count);
+  }
+}
+
+std::optional<std::string> read(int pid, std::string_view file) { return read_file(fmt::format("/proc/{}/{}", pid, file)); }
+
+std::optional<uint64_t> start_time(int pid) {
+  constexpr int kStateField = 3, kThreadsField = 20, kStartTimeField = 22;
+  const std::string stat = read(pid, "stat").value_or("");
+  std::istringstream text(stat.substr(stat.rfind(')') + 1));  // the name before it may hold anything
+  std::array<std::string, kStartTimeField + 1> fields;
+  for (int i = kStateField; i <= kStartTimeField; ++i) text >> fields[i];
+  // A main thread that has exited alone is a zombie too, while the others run on.
+  const bool dead = (fields[kStateField] == "Z" || fields[kStateField] == "X") && std::atoi(fields[kThreadsField].c_str()) <= 1;
+  if (!text || dead) return std::nullopt;
+  return std::strtoull(fields[kStartTimeField].c_str(), nullptr, 10);
+}
+
+uint64_t resident_bytes(int pid) {
+  std::istringstream text(read(pid, "statm").value_or(""));
+  uint64_t size = 0;
+  uint64_t resident = 0;
+  text >> size >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
+}
+
+std::vector<int> children(int pid) {
+  std::vector<int> result;
+  DIR* threads = opendir(fmt::format("/proc/{}/task", pid).c_str());
+  if (threads == nullptr) return result;
+  while (const dirent* thread = readdir(threads)) {
+    if (thread->d_name[0] == '.') continue;
+    std::istringstream text(read(pid, fmt::format("task/{}/children", thread->d_name)).value_or(""));
+    for (int child = 0; text >> child;) result.push_back(child);
+  }
+  closedir(threads);
+  return result;
+}
+
+std::optional<bool> maps_inode(int pid, uint64_t inode) {
+  const auto maps = read(pid, "maps");
+  if (!maps || maps->empty() || resident_bytes(pid) == 0) return std::nullopt;
+  return maps->find(fmt::format(" {} ", inode)) != std::string::npos;
+}
+
+std::optional<uint64_t> value_of(std::string_view text, std::string_view key) {
+  for (size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
+    if (at != 0 && text[at - 1] != '\n') continue;
+    const std::string line(text.substr(at + key.size(), text.find('\n', at) - at - key.size()));
+    return std::strtoull(line.c_str(), nullptr, 10) * (line.ends_with("kB") ? 1024 : 1);
+  }
+  return std::nullopt;
+}
+
+}  // namespace vramwhy::procfs

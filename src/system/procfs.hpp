@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What /proc says about a process. Everything here tolerates a process that has just gone.
+namespace vramwhy::procfs {
+
+std::optional<std::string> read_file(const std::string& path);
+std::optional<std::string> read(int pid, std::string_view file);
+
+// When the process started, which tells it from a later one with its pid. Nothing if it is dead or a zombie.
+std::optional<uint64_t> start_time(int pid);
+
+// 0 once the process has begun to die.
+uint64_t resident_bytes(int pid);
+
+std::vector<int> children(int pid);
+
+// Whether the process maps the file with this inode. Nothing if that cannot be read.
+std::optional<bool> maps_inode(int pid, uint64_t inode);
+
+// The number after `key` in a file of "key value" lines; "kB" is converted to bytes.
+std::optional<uint64_t> value_of(std::string_view text, std::string_view key);
+
+}  // namespace vramwhy::procfs

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+// The file format, which docs/trace-format.md describes.
+namespace vramwhy::format {
+
+constexpr std::string_view kMagic = "VRAMWHY\n";
+constexpr uint32_t kVersion = 1;
+constexpr size_t kHeaderBytes = kMagic.size() + sizeof kVersion;
+
+constexpr size_t kChunkTargetBytes = 64 << 10;
+constexpr size_t kMaxChunkBytes = 16 << 20;
+
+// A record starts with one of these, or with kFirstEvent plus its EventType.
+enum Tag : uint64_t { kString, kFrame, kStack, kFirstEvent = 8 };
+
+constexpr uint64_t zigzag(int64_t value) { return static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63); }
+constexpr uint64_t unzigzag(uint64_t value) { return value >> 1 ^ (0 - (value & 1)); }
+
+}  // namespace vramwhy::format

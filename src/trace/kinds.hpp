@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+
+// These values are stored in traces: append, never renumber.
+namespace vramwhy {
+
+// Something that a program makes and should release.
+enum class ObjectKind : uint64_t {
+  None,
+  Context,
+  PrimaryContext,  // reference-counted; released by device ordinal
+  Buffer,
+  ManagedBuffer,
+  AsyncBuffer,
+  PinnedBuffer,
+  RegisteredBuffer,
+  PhysicalMemory,  // reference-counted by handles and mappings
+  AddressRange,
+  Mapping,
+  ImportedMemory,  // reference-counted
+  Array,
+  Stream,
+  Event,
+  Module,
+  Library,  // kernel code that belongs to no one context
+  Kernel,  // not held: it names a handle that was got from a module, a library or another kernel
+  Graph,
+  GraphExecutable,
+  TextureObject,
+  SurfaceObject,
+  MemoryPool,
+  LinkState,
+  LibraryHandle,
+  Plan,
+  Communicator,
+};
+
+// What a hooked call is for, which tells what the driver's allocations inside it are.
+enum class CallRole : uint64_t {
+  Other,
+  Context,
+  Limit,
+  Launch,
+  Code,
+  Buffer,
+  Physical,
+  Pool,
+  Array,
+  Stream,
+  Event,
+  Graph,
+  Library,
+};
+
+// The drivers whose ioctls are decoded.
+constexpr unsigned kOldestDriver = 515, kNewestDriver = 595;
+
+// An object of the kernel driver's resource manager (RM).
+enum class BackingKind : uint64_t { Other, Client, Device, VideoMemory, SystemMemory };
+
+enum class FactKind : uint64_t {
+  Command,      // the arguments, each ended by a NUL
+  Environment,  // NAME=value
+  Executable,
+  DriverVersion,
+  UndecodedDriver,  // the ioctls are not understood; the text says why
+  BlindSpot,        // what, a NUL, why
+  Unrecorded,       // the process has no recorder; the text says why
+  MeterFailure,     // why NVML cannot be read
+  Allocator,        // the library that provides malloc
+};
+
+enum class MarkSource : uint64_t { Api, Nvtx, MemoryQuery };
+enum class MarkPhase : uint64_t { Instant, Begin, End };
+
+enum class EndReason : uint64_t { Died, Replaced, Survived };
+
+// A GPU is named by its PCI address, which CUDA_VISIBLE_DEVICES does not change. The top bit
+// keeps the address 0000:00:00 apart from "none".
+constexpr uint64_t kNoGpu = 0;
+constexpr uint64_t gpu_address(uint64_t domain, uint64_t bus, uint64_t device) {
+  return uint64_t{1} << 32 | (domain & 0xffff) << 16 | (bus & 0xff) << 8 | (device & 0xff);
+}
+
+}  // namespace vramwhy

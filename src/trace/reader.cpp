@@ -1,0 +1,173 @@
+#include "trace/reader.hpp"
+
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <cstdio>
+#include <memory>
+
+#include "trace/error.hpp"
+#include "trace/format.hpp"
+
+namespace vramwhy {
+namespace {
+
+struct Malformed {};
+
+// The one way in which a chunk's bytes are read.
+class Cursor {
+ public:
+  explicit Cursor(std::string_view bytes) : bytes_(bytes) {}
+
+  [[nodiscard]] bool at_end() const { return bytes_.empty(); }
+
+  std::string_view take(uint64_t count) {
+    if (count > bytes_.size()) throw Malformed{};
+    const std::string_view taken = bytes_.substr(0, count);
+    bytes_.remove_prefix(count);
+    return taken;
+  }
+
+  uint64_t number() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const auto byte = static_cast<uint8_t>(take(1)[0]);
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    throw Malformed{};
+  }
+
+  uint64_t number_below(uint64_t limit) {
+    const uint64_t value = number();
+    if (value >= limit) throw Malformed{};
+    return value;
+  }
+
+ private:
+  std::string_view bytes_;
+};
+
+class RecordDecoder {
+ public:
+  RecordDecoder(const Symbols& known, Symbols* tables) : known_(known), tables_(tables) {}
+
+  // Returns true if the record was an event.
+  bool next(Cursor& in, ImageId& image, Event& event) {
+    const uint64_t tag = in.number_below(UINT32_MAX);
+    if (tag < format::kFirstEvent) {
+      read_definition(in, tag);
+      return false;
+    }
+    event = {static_cast<EventType>(tag - format::kFirstEvent)};
+    if (event.type == EventType::ProcessStart) ++images_;
+    image = static_cast<ImageId>(in.number_below(images_));
+    if (event.type == EventType::ProcessStart && image != images_ - 1) throw Malformed{};
+    event.thread = static_cast<uint32_t>(in.number());
+    event.time_ns = time_ns_ += format::unzigzag(in.number());
+    event.stack = in.number_below(known_.stacks.size());
+    event.name = in.number_below(known_.strings.size());
+    const uint64_t words = in.number_below(event.body.size() + 1);
+    for (uint64_t i = 0; i < words; ++i) event.body[i] = in.number();
+    return true;
+  }
+
+ private:
+  void read_definition(Cursor& in, uint64_t tag) {
+    const auto string = [&] { return in.number_below(known_.strings.size()); };
+    if (tag == format::kString) {
+      const std::string_view text = in.take(in.number());
+      if (tables_ != nullptr) tables_->strings.emplace_back(text);
+    } else if (tag == format::kFrame) {
+      const Frame frame{static_cast<FrameKind>(in.number()), string(), in.number(), string(), string(), in.number()};
+      if (tables_ != nullptr) tables_->frames.push_back(frame);
+    } else if (tag == format::kStack) {
+      const uint64_t distance = in.number_below(known_.stacks.size() + 1);
+      const FrameId frame = in.number_below(known_.frames.size());
+      if (distance == 0) throw Malformed{};
+      if (tables_ != nullptr) tables_->stacks.push_back({known_.stacks.size() - distance, frame});
+    } else {
+      throw Malformed{};
+    }
+  }
+
+  const Symbols& known_;
+  Symbols* tables_;
+  uint64_t images_ = 0, time_ns_ = 0;
+};
+
+void check_header(std::string_view bytes, const std::string& name) {
+  if (bytes.empty()) throw Error("{} is empty, so it is not a vramwhy trace", name);
+  if (!bytes.starts_with(format::kMagic.substr(0, bytes.size()))) {
+    throw Error("{} is not a vramwhy trace; record one with `vramwhy run -- COMMAND`", name);
+  }
+  if (bytes.size() < format::kHeaderBytes) throw Error("{} is a trace that was cut off inside its header", name);
+  uint32_t version = 0;
+  std::memcpy(&version, bytes.data() + format::kMagic.size(), sizeof version);
+  if (version > format::kVersion) {
+    throw Error("{} is from a newer version of vramwhy (trace format {}; this one reads up to {}): upgrade to open it", name,
+                version, format::kVersion);
+  }
+}
+
+}  // namespace
+
+Trace Trace::open(const std::string& path) {
+  const auto close = [](FILE* file) { std::fclose(file); };
+  const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
+  if (!file) throw Error("cannot open {}: {}", path, errno_text());
+  std::string bytes;
+  std::array<char, 1 << 16> block{};
+  while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
+    bytes.append(block.data(), count);
+    if (bytes.size() == count) check_header(bytes, path);  // before reading all of some huge other file
+  }
+  if (std::ferror(file.get()) != 0) throw Error("cannot read {}: {}", path, errno_text());
+  return {std::move(bytes), path};
+}
+
+Trace::Trace(std::string bytes, const std::string& name) : bytes_(std::move(bytes)) {
+  check_header(bytes_, name);
+  uint64_t events = 0;
+  bool complete = false;
+  damage_ = decode(&symbols_, [&](ImageId, const Event& event) {
+    ++events;
+    complete = complete || event.type == EventType::RunEnd;
+  });
+  sound_events_ = events;
+  if (damage_.empty() && !complete) damage_ = "the trace is cut short, or still being written";
+}
+
+void Trace::replay(const Visitor& visit) const { decode(nullptr, visit); }
+
+std::string Trace::decode(Symbols* tables, const Visitor& visit) const {
+  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  RecordDecoder decoder(symbols_, tables);
+  std::string chunk;
+  uint64_t events = 0;
+  for (size_t offset = format::kHeaderBytes; offset < bytes_.size();) {
+    const std::string_view rest = std::string_view(bytes_).substr(offset);
+    const auto damaged = [&] { return fmt::format("the trace is damaged at byte {}", offset); };
+    const size_t packed = ZSTD_findFrameCompressedSize(rest.data(), rest.size());
+    if (ZSTD_getErrorCode(packed) == ZSTD_error_srcSize_wrong) return "";
+    const auto size = ZSTD_getFrameContentSize(rest.data(), rest.size());
+    if (ZSTD_isError(packed) != 0 || size > format::kMaxChunkBytes) return damaged();
+    chunk.resize(size);
+    if (ZSTD_decompressDCtx(context.get(), chunk.data(), chunk.size(), rest.data(), packed) != size) return damaged();
+    try {
+      ImageId image = 0;
+      Event event{};
+      for (Cursor in(chunk); !in.at_end();) {
+        if (!decoder.next(in, image, event)) continue;
+        if (events++ == sound_events_) return "";
+        visit(image, event);
+      }
+    } catch (const Malformed&) {
+      return damaged();
+    }
+    offset += packed;
+  }
+  return "";
+}
+
+}  // namespace vramwhy

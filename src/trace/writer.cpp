@@ -1,0 +1,91 @@
+#include "trace/writer.hpp"
+
+#include <unistd.h>
+#include <zstd.h>
+
+#include <memory>
+
+#include "trace/error.hpp"
+#include "trace/format.hpp"
+
+namespace vramwhy {
+
+TraceWriter::TraceWriter(int descriptor, const Symbols& symbols) : descriptor_(descriptor), symbols_(symbols) {
+  std::string header(format::kMagic);
+  header.append(reinterpret_cast<const char*>(&format::kVersion), sizeof format::kVersion);
+  write(header);
+}
+
+void TraceWriter::add(ImageId image, const Event& event) {
+  add_new_symbols();
+  size_t words = event.body.size();
+  while (words > 0 && event.body[words - 1] == 0) --words;
+  put(format::kFirstEvent + static_cast<uint64_t>(event.type));
+  put(image);
+  put(event.thread);
+  put(format::zigzag(static_cast<int64_t>(event.time_ns - last_time_ns_)));
+  put(event.stack);
+  put(event.name);
+  put(words);
+  for (size_t i = 0; i < words; ++i) put(event.body[i]);
+  last_time_ns_ = event.time_ns;
+  end_record();
+}
+
+void TraceWriter::add_new_symbols() {
+  for (; strings_written_ < symbols_.strings.size(); ++strings_written_) {
+    put(format::kString);
+    put(symbols_.strings[strings_written_].size());
+    chunk_ += symbols_.strings[strings_written_];
+    end_record();
+  }
+  for (; frames_written_ < symbols_.frames.size(); ++frames_written_) {
+    const Frame& frame = symbols_.frames[frames_written_];
+    put(format::kFrame);
+    put(static_cast<uint64_t>(frame.kind));
+    for (const uint64_t field : {frame.library, frame.offset, frame.function, frame.file, frame.line}) put(field);
+    end_record();
+  }
+  for (; stacks_written_ < symbols_.stacks.size(); ++stacks_written_) {
+    put(format::kStack);
+    put(stacks_written_ - symbols_.stacks[stacks_written_].caller);
+    put(symbols_.stacks[stacks_written_].frame);
+    end_record();
+  }
+}
+
+void TraceWriter::put(uint64_t number) {
+  for (; number >= 0x80; number >>= 7) chunk_.push_back(static_cast<char>(number | 0x80));
+  chunk_.push_back(static_cast<char>(number));
+}
+
+void TraceWriter::end_record() {
+  if (chunk_.size() >= format::kChunkTargetBytes) flush();
+}
+
+void TraceWriter::flush() {
+  if (chunk_.empty()) return;
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  std::string packed(ZSTD_compressBound(chunk_.size()), '\0');
+  const size_t size = ZSTD_compress2(context.get(), packed.data(), packed.size(), chunk_.data(), chunk_.size());
+  if (ZSTD_isError(size) != 0) {
+    failure_ = ZSTD_getErrorName(size);
+  } else {
+    write({packed.data(), size});
+  }
+  chunk_.clear();
+}
+
+void TraceWriter::write(std::string_view bytes) {
+  while (!bytes.empty() && failure_.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno != EINTR) {
+      failure_ = errno_text();
+    }
+  }
+}
+
+}  // namespace vramwhy

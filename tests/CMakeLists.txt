@@ -1,0 +1,3 @@
+add_subdirectory(fake_driver)
+add_subdirectory(cli)
+add_subdirectory(gpu)

@@ -1,0 +1,22 @@
+add_library(ioctl_capture MODULE programs/ioctl_capture.cpp)
+vramwhy_recordable(ioctl_capture tests)
+
+if(NOT TARGET CUDA::cudnn OR NOT TARGET CUDA::nccl)
+  message(STATUS "No CUDA toolkit with cuDNN and NCCL: `make test-gpu` will lack its CUDA programs")
+  return()
+endif()
+
+add_library(step_kernels OBJECT programs/kernels.cu)
+vramwhy_recordable(step_kernels tests)
+add_library(step_scenarios OBJECT programs/steps.cpp programs/memory_steps.cpp programs/library_steps.cpp)
+vramwhy_recordable(step_scenarios tests)
+target_link_libraries(step_scenarios PUBLIC vramwhy_system CUDA::cuda_driver CUDA::cublas CUDA::cufft CUDA::cusolver
+                      CUDA::cusparse CUDA::cudnn CUDA::nccl)
+
+foreach(runtime Static Shared)
+  string(TOLOWER steps-${runtime} program)
+  add_executable(${program})
+  vramwhy_recordable(${program} tests)
+  target_link_libraries(${program} PRIVATE step_scenarios step_kernels)
+  set_target_properties(${program} PROPERTIES CUDA_RUNTIME_LIBRARY ${runtime})
+endforeach()

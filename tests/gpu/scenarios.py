@@ -1,0 +1,91 @@
+"""The programs that are recorded on a real GPU.
+
+Usage: scenarios.py FOLDER [NAME...] records them all, several at a time, into FOLDER.
+"""
+
+import gzip
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+from recording import BUILD, ROOT, record, run
+
+STEPS = BUILD / "tests/steps-static"
+LOCAL_NCCL = {"NCCL_SOCKET_IFNAME": "lo"}
+
+
+def python(script, *arguments):
+    return [sys.executable, ROOT / "tests/gpu/workloads" / script, *arguments]
+
+
+STEP_SCENARIOS = "contexts kernels streams graphs buffers pool virtual sharing cublas cudnn solvers".split()
+
+# name: (command, environment)
+RECORDED = {
+    "resnet-steps": (python("resnet_steps.py"), {}),
+    "torch-nccl": (python("torch_nccl.py"), LOCAL_NCCL),
+    "jax": (python("jax_steps.py"), {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.05"}),
+    "cupy": (python("cupy_steps.py"), {}),
+    "delicate": (python("delicate.py"), {}),
+    **{name: ([STEPS, name], {}) for name in STEP_SCENARIOS},
+    "nccl": ([STEPS, "nccl"], LOCAL_NCCL),
+    "killed": ([STEPS, "killed"], {}),
+    "shared-runtime": ([BUILD / "tests/steps-shared", "kernels"], {}),
+    "eager": ([STEPS, "cublas"], {"CUDA_MODULE_LOADING": "EAGER"}),
+    "undecoded": ([STEPS, "buffers"], {"VRAMWHY_DRIVER_ABI": "470"}),
+    "demo": ([BUILD / "examples/demo"], {}),
+}
+
+# These also run without vramwhy, to compare their output.
+ALSO_BARE = ["delicate", "graphs"]
+
+# These also run under the raw ioctl logger.
+CAPTURED = ["contexts", "kernels", "buffers", "pool", "sharing"]
+
+
+def record_scenario(folder, name):
+    command, env = RECORDED[name]
+    recording = record(folder / f"{name}.vramwhy", *command, env=env, timeout=240)
+    (folder / f"{name}.out").write_text(recording.stdout)
+    return f"status {recording.status}" + (f"\n{recording.stderr[-1500:]}" if recording.status else "")
+
+
+def run_bare(folder, name):
+    command, env = RECORDED[name]
+    result = run(*command, env=env)
+    (folder / f"{name}.bare").write_text(result.stdout)
+    return f"status {result.returncode}"
+
+
+def capture(folder, name):
+    log = folder / f"{name}.ioctls"
+    result = run(*RECORDED[name][0], env={"LD_PRELOAD": BUILD / "tests/libioctl_capture.so", "IOCTL_CAPTURE": log})
+    log.with_suffix(".ioctls.gz").write_bytes(gzip.compress(log.read_bytes(), mtime=0))
+    log.unlink()
+    return f"status {result.returncode}"
+
+
+def timed(job, folder, name):
+    start = time.monotonic()
+    try:
+        outcome = job(folder, name)
+    except Exception as error:  # one failure must not cost the other recordings
+        outcome = repr(error)
+    print(f"{job.__name__} {name}: {time.monotonic() - start:.0f} s, {outcome}", flush=True)
+
+
+def main(folder, names):
+    folder.mkdir(parents=True, exist_ok=True)
+    jobs = [(record_scenario, name) for name in RECORDED]
+    jobs += [(run_bare, name) for name in ALSO_BARE] + [(capture, name) for name in CAPTURED]
+    with ThreadPoolExecutor(int(os.environ.get("JOBS", "1"))) as pool:
+        for job, name in jobs:
+            if name in names or not names:
+                pool.submit(timed, job, folder, name)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])
