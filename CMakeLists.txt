@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(vramwhy VERSION 0.1.0 LANGUAGES C CXX)
 
-option(VRAMWHY_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(VRAMWHY_TESTS "Build the tests, and the examples that need the CUDA toolkit" OFF)
 option(VRAMWHY_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -32,8 +32,7 @@ target_link_libraries(vramwhy_headers INTERFACE ${CMAKE_DL_LIBS})
 
 add_subdirectory(src)
 if(VRAMWHY_TESTS)
-  enable_testing()
   include(cmake/Cuda.cmake)
-  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
+add_subdirectory(examples)

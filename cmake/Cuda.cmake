@@ -23,14 +23,3 @@ if(CUDAToolkit_FOUND)
   vramwhy_find_cuda_library(cudnn cudnn.h)
   vramwhy_find_cuda_library(nccl nccl.h)
 endif()
-
-# Builds a program that is meant to be recorded: with lines, named relative to the source tree, and with
-# a frame for every function.
-function(vramwhy_recordable target folder)
-  set_target_properties(${target} PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-  set(flags -g -O1 -fno-optimize-sibling-calls -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
-  list(TRANSFORM flags PREPEND $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>)
-  target_compile_options(${target} PRIVATE ${flags})
-  target_link_libraries(${target} PRIVATE vramwhy_headers)
-endfunction()

@@ -48,7 +48,8 @@ void check(int status) {
 }
 
 // A macro, so that each call is made from the line that the report should name.
-#define CUDA(name, ...) check(reinterpret_cast<decltype(signature_of(__VA_ARGS__))>(dlsym(driver, #name))(__VA_ARGS__))
+#define CUDA(name, ...) \
+  check(reinterpret_cast<decltype(signature_of(__VA_ARGS__))>(dlsym(driver, #name))(__VA_ARGS__))
 template <class... Arguments>
 auto signature_of(Arguments...) -> int (*)(Arguments...);
 

@@ -28,7 +28,9 @@ inline void mark(const std::string& name) { mark(name.c_str()); }
 // A stage that lasts as long as this object.
 class Region {
  public:
-  explicit Region(std::string name) : name_(std::move(name)) { detail::send_mark(name_.c_str(), detail::kBegin); }
+  explicit Region(std::string name) : name_(std::move(name)) {
+    detail::send_mark(name_.c_str(), detail::kBegin);
+  }
   ~Region() { detail::send_mark(name_.c_str(), detail::kEnd); }
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;

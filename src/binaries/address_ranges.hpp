@@ -14,12 +14,14 @@ class AddressRanges {
 
   // Of ranges with one start, the last one added is found.
   void sort() {
-    std::stable_sort(ranges_.begin(), ranges_.end(), [](const Range& a, const Range& b) { return a.start < b.start; });
+    std::stable_sort(ranges_.begin(), ranges_.end(),
+                     [](const Range& a, const Range& b) { return a.start < b.start; });
   }
 
   [[nodiscard]] const Value* find(uint64_t address) const {
-    const auto after = std::upper_bound(ranges_.begin(), ranges_.end(), address,
-                                        [](uint64_t value, const Range& range) { return value < range.start; });
+    const auto after =
+        std::upper_bound(ranges_.begin(), ranges_.end(), address,
+                         [](uint64_t value, const Range& range) { return value < range.start; });
     return after == ranges_.begin() || address >= (after - 1)->end ? nullptr : &(after - 1)->value;
   }
 

@@ -13,17 +13,21 @@ std::string demangle(const std::string& symbol) {
   // The compiler's clones (.cold, .isra.0) and symbol versions are not part of the name.
   const std::string plain = symbol.substr(0, symbol.find_first_of(".@", 1));
   if (!plain.starts_with("_Z")) return plain;
-  const std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, decltype(&std::free)> text(
+      abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), std::free);
   return text ? text.get() : plain;
 }
 
 // The length of the operator's name at the start of `text`, whose brackets need not pair up; else 0.
 size_t operator_length(std::string_view text) {
-  for (const std::string_view name : {"operator()", "operator new[]", "operator new", "operator delete[]", "operator delete"}) {
+  for (const std::string_view name :
+       {"operator()", "operator new[]", "operator new", "operator delete[]", "operator delete"}) {
     if (text.starts_with(name)) return name.size();
   }
   constexpr std::string_view kWord = "operator";
-  return text.starts_with(kWord) ? std::min(text.find_first_not_of("<>=!+-*/%&|^~[],", kWord.size()), text.size()) : 0;
+  return text.starts_with(kWord)
+             ? std::min(text.find_first_not_of("<>=!+-*/%&|^~[],", kWord.size()), text.size())
+             : 0;
 }
 
 }  // namespace

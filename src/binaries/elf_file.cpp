@@ -56,7 +56,8 @@ bool ElfFile::has_section(std::string_view name) const {
   if (elf_getshdrstrndx(elf_, &names) != 0) return false;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
     GElf_Shdr header;
-    const char* found = gelf_getshdr(section, &header) == nullptr ? nullptr : elf_strptr(elf_, names, header.sh_name);
+    const char* found =
+        gelf_getshdr(section, &header) == nullptr ? nullptr : elf_strptr(elf_, names, header.sh_name);
     if (found != nullptr && name == found) return true;
   }
   return false;
@@ -76,7 +77,8 @@ std::unique_ptr<ElfFile> ElfFile::open_debug_file() const {
   GElf_Word checksum = 0;
   if (const char* link = dwelf_elf_gnu_debuglink(elf_, &checksum)) {
     const std::string folder = real_folder(path_);
-    candidates.insert(candidates.end(), {folder + link, folder + ".debug/" + link, std::string(kDebugRoot) + folder + link});
+    candidates.insert(candidates.end(),
+                      {folder + link, folder + ".debug/" + link, std::string(kDebugRoot) + folder + link});
   }
   for (const std::string& candidate : candidates) {
     auto file = open(candidate);

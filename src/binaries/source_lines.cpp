@@ -74,7 +74,8 @@ std::string full_path(Dwarf_Die unit, const char* file) {
 
 SourceLines::SourceLines(const ElfFile& file) : dwarf_(dwarf_begin_elf(file.get(), DWARF_C_READ, nullptr)) {
   Dwarf_Die unit;
-  for (Dwarf_CU* next = nullptr; dwarf_get_units(dwarf_, next, &next, nullptr, nullptr, &unit, nullptr) == 0;) {
+  for (Dwarf_CU* next = nullptr;
+       dwarf_get_units(dwarf_, next, &next, nullptr, nullptr, &unit, nullptr) == 0;) {
     add_ranges(unit, units_);
   }
   units_.sort();
@@ -106,7 +107,8 @@ std::vector<SourceFrame> SourceLines::at(uint64_t address) {
   const std::vector<Dwarf_Die> chain = call_chain(*function, address);
   for (auto call = chain.rbegin(); call != chain.rend(); ++call) {
     frames.push_back({function_name(*call), place.file, place.line});
-    place.file = full_path(unit, dwarf_filesrc(files, number_attribute(*call, DW_AT_call_file), nullptr, nullptr));
+    place.file =
+        full_path(unit, dwarf_filesrc(files, number_attribute(*call, DW_AT_call_file), nullptr, nullptr));
     place.line = static_cast<int>(number_attribute(*call, DW_AT_call_line));
   }
   return frames;

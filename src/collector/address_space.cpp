@@ -17,15 +17,18 @@ bool is_same_build(const ElfFile& file, std::string_view padded_id) {
 
 LoadedFile& FileCache::open(int pid, const std::string& path, const event::LibraryLoad& load) {
   const std::string build_id(load.build_id.begin(), load.build_id.end());
-  const auto [entry, added] = files_.try_emplace(fmt::format("{}{}{}", build_id, load.end - load.start, path));
+  const auto [entry, added] =
+      files_.try_emplace(fmt::format("{}{}{}", build_id, load.end - load.start, path));
   LoadedFile& file = entry->second;
   if (!added) return file;
   file.path = symbols_.string(path);
   file.is_recorder = file_name(path).starts_with("libvramwhy-recorder");
   // The others are for a process with its own root, and for an executable that has been deleted.
-  for (const std::string& candidate : {path, fmt::format("/proc/{}/root/{}", pid, path), fmt::format("/proc/{}/exe", pid)}) {
+  for (const std::string& candidate :
+       {path, fmt::format("/proc/{}/root/{}", pid, path), fmt::format("/proc/{}/exe", pid)}) {
     auto elf = ElfFile::open(candidate);
-    if (!elf || !is_same_build(*elf, build_id) || (candidate.ends_with("/exe") && elf->build_id().empty())) continue;
+    if (!elf || !is_same_build(*elf, build_id) || (candidate.ends_with("/exe") && elf->build_id().empty()))
+      continue;
     file.binary.emplace(std::move(elf), !is_runtime_library(path));
     break;
   }
@@ -43,11 +46,13 @@ const std::vector<FrameId>& AddressSpace::frames_at(uint64_t return_address) {
   const uint64_t offset = return_address - 1 - library.bias;  // inside the call, not after it
   const auto [entry, added] = file.frames.try_emplace(offset);
   if (!added) return entry->second;
-  const std::vector<SourceFrame> found = file.binary ? file.binary->frames_at(offset) : std::vector<SourceFrame>(1);
+  const std::vector<SourceFrame> found =
+      file.binary ? file.binary->frames_at(offset) : std::vector<SourceFrame>(1);
   for (auto frame = found.rbegin(); frame != found.rend(); ++frame) {
-    entry->second.push_back(symbols_.frame({frame == found.rbegin() ? FrameKind::Native : FrameKind::Inlined, file.path, offset,
-                                            symbols_.string(frame->function), symbols_.string(frame->file),
-                                            static_cast<uint64_t>(frame->line)}));
+    entry->second.push_back(
+        symbols_.frame({frame == found.rbegin() ? FrameKind::Native : FrameKind::Inlined, file.path, offset,
+                        symbols_.string(frame->function), symbols_.string(frame->file),
+                        static_cast<uint64_t>(frame->line)}));
   }
   return entry->second;
 }

@@ -36,7 +36,9 @@ class AddressSpace {
  public:
   explicit AddressSpace(SymbolBuilder& symbols) : symbols_(symbols) {}
 
-  void load(const event::LibraryLoad& load, LoadedFile& file) { libraries_[load.start] = {load.end, load.bias, &file}; }
+  void load(const event::LibraryLoad& load, LoadedFile& file) {
+    libraries_[load.start] = {load.end, load.bias, &file};
+  }
   void unload(uint64_t start) { libraries_.erase(start); }
 
   // Takes return addresses, innermost first.

@@ -12,7 +12,9 @@
 namespace vramwhy {
 
 // On the recorder's clock.
-inline uint64_t now_ns() { return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1); }
+inline uint64_t now_ns() {
+  return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
+}
 
 // Some of one image's events, in order.
 struct Batch {

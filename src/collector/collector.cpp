@@ -21,7 +21,8 @@ constexpr uint64_t kCheckIntervalNs = 50'000'000;
 std::string write_trace(BatchQueue& queue, int descriptor, uint64_t start_ns) {
   SymbolBuilder symbols;
   TraceWriter writer(descriptor, symbols.symbols());
-  Translator translator(symbols, start_ns, [&](ImageId image, const Event& event) { writer.add(image, event); });
+  Translator translator(symbols, start_ns,
+                        [&](ImageId image, const Event& event) { writer.add(image, event); });
   for (uint64_t flushed_ns = 0; !queue.is_finished();) {
     if (const auto batch = queue.pop(std::chrono::milliseconds(100))) translator.translate(*batch);
     if (now_ns() - flushed_ns < kFlushIntervalNs) continue;

@@ -30,7 +30,8 @@ std::string find_on_path(const std::string& program) {
   if (path == nullptr || program.find('/') != std::string::npos) return program;
   std::istringstream folders(path);
   for (std::string folder; std::getline(folders, folder, ':');) {
-    if (std::string candidate = fmt::format("{}/{}", folder, program); access(candidate.c_str(), X_OK) == 0) return candidate;
+    if (std::string candidate = fmt::format("{}/{}", folder, program); access(candidate.c_str(), X_OK) == 0)
+      return candidate;
   }
   return program;
 }
@@ -39,14 +40,18 @@ StartError start_error(const std::string& program, int number) {
   if (number != ENOENT) return {Error("cannot run {}: {}", program, errno_text(number)), kNotExecutable};
   const bool exists = access(program.c_str(), F_OK) == 0;
   if (program.find('/') == std::string::npos) {
-    return {Error("cannot run {}: command not found{}", program, exists ? "; did you mean ./" + program + "?" : ""), kNotFound};
+    return {Error("cannot run {}: command not found{}", program,
+                  exists ? "; did you mean ./" + program + "?" : ""),
+            kNotFound};
   }
-  return {Error("cannot run {}: {}", program, exists ? "its interpreter was not found" : errno_text(number)), kNotFound};
+  return {Error("cannot run {}: {}", program, exists ? "its interpreter was not found" : errno_text(number)),
+          kNotFound};
 }
 
 }  // namespace
 
-CommandProcess::CommandProcess(const std::vector<std::string>& command, const std::vector<std::string>& variables) {
+CommandProcess::CommandProcess(const std::vector<std::string>& command,
+                               const std::vector<std::string>& variables) {
   sigset_t handled;
   sigemptyset(&handled);
   for (const int signal : kForwarded) sigaddset(&handled, signal);
@@ -83,7 +88,8 @@ void CommandProcess::drop_or_forward_signals() {
   for (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) == sizeof signal;) {
     const int number = static_cast<int>(signal.ssi_signo);
     // The terminal signals the whole foreground group, so the command has those already.
-    const bool has_it = (signal.ssi_code == SI_KERNEL && number != SIGHUP && number != SIGALRM) || static_cast<int>(signal.ssi_pid) == pid_;
+    const bool has_it = (signal.ssi_code == SI_KERNEL && number != SIGHUP && number != SIGALRM) ||
+                        static_cast<int>(signal.ssi_pid) == pid_;
     const bool forwarded = std::find(kForwarded.begin(), kForwarded.end(), number) != kForwarded.end();
     if (pid_ != 0 && forwarded && !has_it) kill(pid_, number);
   }

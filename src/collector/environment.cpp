@@ -12,7 +12,8 @@ namespace {
 
 std::string prepended(const char* name, const std::string& value) {
   const char* existing = std::getenv(name);
-  return existing == nullptr || *existing == '\0' ? fmt::format("{}={}", name, value) : fmt::format("{}={}:{}", name, value, existing);
+  return existing == nullptr || *existing == '\0' ? fmt::format("{}={}", name, value)
+                                                  : fmt::format("{}={}:{}", name, value, existing);
 }
 
 }  // namespace
@@ -22,7 +23,8 @@ std::string find_recorder() {
   const auto prefix = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
   std::string path = prefix / "lib/libvramwhy-recorder.so";
   if (access(path.c_str(), R_OK) != 0) throw Error("cannot read the recorder at {}: {}", path, errno_text());
-  if (path.find(':') != std::string::npos) throw Error("the loader cannot preload {}: move vramwhy to a path without a colon", path);
+  if (path.find(':') != std::string::npos)
+    throw Error("the loader cannot preload {}: move vramwhy to a path without a colon", path);
   return path;
 }
 

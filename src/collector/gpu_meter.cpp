@@ -5,16 +5,20 @@
 namespace vramwhy {
 namespace {
 
-uint64_t address_of(const Nvml::Device& device) { return gpu_address(device.pci_domain, device.pci_bus, device.pci_device); }
+uint64_t address_of(const Nvml::Device& device) {
+  return gpu_address(device.pci_domain, device.pci_bus, device.pci_device);
+}
 
 }  // namespace
 
 void GpuMeter::introduce(const Image& image) {
   if (!nvml_) nvml_.emplace();
   if (!introduced_.insert(image.id()).second) return;
-  if (!nvml_->failure().empty()) queue_.push_event(image.id(), event::Fact{FactKind::MeterFailure}, nvml_->failure());
+  if (!nvml_->failure().empty())
+    queue_.push_event(image.id(), event::Fact{FactKind::MeterFailure}, nvml_->failure());
   for (const Nvml::Device& device : nvml_->devices()) {
-    queue_.push_event(image.id(), event::GpuInfo{address_of(device), device.index, device.total_bytes}, device.name);
+    queue_.push_event(image.id(), event::GpuInfo{address_of(device), device.index, device.total_bytes},
+                      device.name);
   }
 }
 
@@ -46,8 +50,9 @@ void GpuMeter::read(const std::vector<std::shared_ptr<Image>>& images) {
   for (Candidate& candidate : candidates) {
     // The kernel frees a dying process's GPU memory with no ioctl, after it has taken its pages.
     if (candidate.readings.records.empty() || procfs::resident_bytes(candidate.image->pid()) == 0) continue;
-    candidate.image->add_reading(std::move(candidate.readings),
-                                 [&] { return candidate.image->ring().backing_calls_begun.load() == candidate.calls; });
+    candidate.image->add_reading(std::move(candidate.readings), [&] {
+      return candidate.image->ring().backing_calls_begun.load() == candidate.calls;
+    });
   }
 }
 

@@ -11,9 +11,15 @@ constexpr uint64_t kWriterPatienceNs = 10'000'000'000;
 }  // namespace
 
 Image::Image(ImageId id, Arrival arrival, BatchQueue& queue)
-    : id_(id), arrival_(std::move(arrival)), start_time_(procfs::start_time(pid())), queue_(queue), reader_(ring()) {
+    : id_(id),
+      arrival_(std::move(arrival)),
+      start_time_(procfs::start_time(pid())),
+      queue_(queue),
+      reader_(ring()) {
   const ring::Hello& hello = arrival_.hello;
-  queue_.push_event(id_, event::ProcessStart{static_cast<uint64_t>(pid()), hello.parent_pid, hello.fork_token}, {}, hello.time_ns);
+  queue_.push_event(id_,
+                    event::ProcessStart{static_cast<uint64_t>(pid()), hello.parent_pid, hello.fork_token}, {},
+                    hello.time_ns);
 }
 
 bool Image::is_alive() const { return start_time_ && procfs::start_time(pid()) == start_time_; }

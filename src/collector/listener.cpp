@@ -25,7 +25,8 @@ uint64_t random_word() {
 std::optional<Arrival> map_ring(const Descriptor& file, int pid, const ring::Hello& hello) {
   struct stat status {};
   const int seals = fcntl(file.get(), F_GET_SEALS);
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0 || status.st_size != sizeof(ring::Layout)) {
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(file.get(), &status) != 0 ||
+      status.st_size != sizeof(ring::Layout)) {
     return std::nullopt;
   }
   void* memory = mmap(nullptr, sizeof(ring::Layout), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
@@ -38,9 +39,12 @@ std::optional<Arrival> map_ring(const Descriptor& file, int pid, const ring::Hel
 void UnmapRing::operator()(ring::Layout* layout) const { munmap(layout, sizeof *layout); }
 
 Listener::Listener()
-    : id_(random_word()), secret_(random_word()), socket_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
+    : id_(random_word()),
+      secret_(random_word()),
+      socket_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
   const ring::SocketAddress address(id_);
-  if (!socket_ || bind(socket_.get(), address.get(), address.length) != 0 || listen(socket_.get(), kBacklog) != 0) {
+  if (!socket_ || bind(socket_.get(), address.get(), address.length) != 0 ||
+      listen(socket_.get(), kBacklog) != 0) {
     throw Error("cannot open a local socket for the recorder: {}", errno_text());
   }
 }

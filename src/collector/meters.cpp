@@ -28,7 +28,8 @@ void read_meters(const std::stop_token& stop, const ProcessTree& tree, BatchQueu
     }
     if (now_ns() < next_ns) continue;
     gpu_meter.read(images);
-    next_ns = now_ns() + std::clamp((now_ns() - start_ns) / kReadingsPerRun, kShortestIntervalNs, kLongestIntervalNs);
+    next_ns = now_ns() +
+              std::clamp((now_ns() - start_ns) / kReadingsPerRun, kShortestIntervalNs, kLongestIntervalNs);
   }
 }
 

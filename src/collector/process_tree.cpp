@@ -8,7 +8,8 @@ namespace vramwhy {
 namespace {
 
 constexpr uint64_t kSearchIntervalNs = 400'000'000;
-constexpr const char* kWhyNotFollowed = "it is static or set-uid, or was started without LD_PRELOAD or VRAMWHY_COLLECTOR";
+constexpr const char* kWhyNotFollowed =
+    "it is static or set-uid, or was started without LD_PRELOAD or VRAMWHY_COLLECTOR";
 
 }  // namespace
 
@@ -96,8 +97,10 @@ void ProcessTree::finish(int wait_status, const std::string& why_unrecorded) {
   const uint64_t code = WEXITSTATUS(wait_status);
   queue_.push_event(*command_image_, event::ExitStatus{0, code, signal});
 
-  for (const auto& image : images()) end(image->pid(), image->is_alive() ? EndReason::Survived : EndReason::Died);
-  for (const auto& [pid, id] : std::map(stand_ins_)) end(pid, procfs::start_time(pid) ? EndReason::Survived : EndReason::Died);
+  for (const auto& image : images())
+    end(image->pid(), image->is_alive() ? EndReason::Survived : EndReason::Died);
+  for (const auto& [pid, id] : std::map(stand_ins_))
+    end(pid, procfs::start_time(pid) ? EndReason::Survived : EndReason::Died);
   queue_.push_event(*command_image_, event::RunEnd{});
 }
 

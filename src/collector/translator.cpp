@@ -61,7 +61,8 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
   }
   if (event.type == EventType::DefineStack) {
     std::vector<uint64_t> addresses(payload.size() / sizeof(uint64_t));
-    std::copy_n(payload.data(), addresses.size() * sizeof(uint64_t), reinterpret_cast<char*>(addresses.data()));
+    std::copy_n(payload.data(), addresses.size() * sizeof(uint64_t),
+                reinterpret_cast<char*>(addresses.data()));
     image.stacks[event.stack] = image.addresses.symbolise(addresses);
     return;
   }

@@ -14,17 +14,22 @@
 namespace vramwhy {
 namespace {
 
-void say(bool works, std::string_view topic, const std::string& text) { fmt::print("{:<4}{:<16}{}\n", works ? "ok" : "no", topic, text); }
+void say(bool works, std::string_view topic, const std::string& text) {
+  fmt::print("{:<4}{:<16}{}\n", works ? "ok" : "no", topic, text);
+}
 
 // Records a real process, because a sandbox can forbid any of the steps.
 bool check_recording() {
   try {
     const Descriptor file(memfd_create("vramwhy-doctor", MFD_CLOEXEC));
-    const Trace trace = Trace::open(record({"/bin/sh", "-c", ":"}, fmt::format("/proc/self/fd/{}", file.get())).path);
+    const Trace trace =
+        Trace::open(record({"/bin/sh", "-c", ":"}, fmt::format("/proc/self/fd/{}", file.get())).path);
     const Survey survey(trace);
     const auto& processes = survey.at_end().processes();
     if (processes.empty() || !processes.front().facts().unrecorded.empty()) {
-      throw Error("{} did not reach the collector from /bin/sh; a sandbox may forbid memfd_create or local sockets", find_recorder());
+      throw Error(
+          "{} did not reach the collector from /bin/sh; a sandbox may forbid memfd_create or local sockets",
+          find_recorder());
     }
     say(true, "recorder", find_recorder());
     return true;
@@ -36,10 +41,12 @@ bool check_recording() {
 
 void check_cuda() {
   void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
-  auto* get_version = driver == nullptr ? nullptr : reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDriverGetVersion"));
+  auto* get_version =
+      driver == nullptr ? nullptr : reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDriverGetVersion"));
   int version = 0;
   if (get_version == nullptr || get_version(&version) != 0) {
-    say(false, "CUDA driver", "libcuda.so.1 is not installed, so CUDA programs cannot run here; traces from elsewhere still open");
+    say(false, "CUDA driver",
+        "libcuda.so.1 is not installed, so CUDA programs cannot run here; traces from elsewhere still open");
     return;
   }
   say(true, "CUDA driver", fmt::format("supports CUDA {}.{}", version / 1000, version % 1000 / 10));
@@ -50,7 +57,8 @@ void check_backing(const Nvml& nvml) {
   if (!nvml.driver_version().empty()) version = nvml.driver_version();
   version.erase(version.find_last_not_of('\n') + 1);
   const auto major = static_cast<unsigned>(std::atoi(version.c_str()));
-  constexpr const char* kFallback = "totals fall back to CUDA calls plus NVML, with contexts and kernel code unexplained";
+  constexpr const char* kFallback =
+      "totals fall back to CUDA calls plus NVML, with contexts and kernel code unexplained";
   if (access("/dev/nvmap", F_OK) == 0 && access("/dev/nvidiactl", F_OK) != 0) {
     say(false, "GPU ledger", fmt::format("this Jetson's nvmap calls are not decoded: {}", kFallback));
   } else if (access("/dev/dxg", F_OK) == 0) {
@@ -58,17 +66,21 @@ void check_backing(const Nvml& nvml) {
   } else if (version.empty()) {
     say(false, "GPU ledger", "no NVIDIA kernel driver is loaded");
   } else if (major < kOldestDriver || major > kNewestDriver) {
-    say(false, "GPU ledger", fmt::format("driver {} is outside {} to {}: {}", version, kOldestDriver, kNewestDriver, kFallback));
+    say(false, "GPU ledger",
+        fmt::format("driver {} is outside {} to {}: {}", version, kOldestDriver, kNewestDriver, kFallback));
   } else {
     say(true, "GPU ledger", fmt::format("driver {} is decoded", version));
   }
 }
 
 void check_meter(const Nvml& nvml) {
-  if (!nvml.failure().empty()) say(false, "nvidia-smi", nvml.failure() + ", so totals cannot be checked against it");
+  if (!nvml.failure().empty())
+    say(false, "nvidia-smi", nvml.failure() + ", so totals cannot be checked against it");
   for (const Nvml::Device& device : nvml.devices()) {
     const bool supported = nvml.usage(device).supported;
-    say(supported, "nvidia-smi", fmt::format("GPU {}, {}, {}{}", device.index, device.name, size_text(static_cast<double>(device.total_bytes)),
+    say(supported, "nvidia-smi",
+        fmt::format("GPU {}, {}, {}{}", device.index, device.name,
+                    size_text(static_cast<double>(device.total_bytes)),
                     supported ? "" : ": it gives no figure per process"));
   }
 }

@@ -24,20 +24,25 @@ int dispatch(std::vector<std::string> words) {
   app.require_subcommand(0, 1);
 
   RunOptions run;
-  CLI::App* run_app = app.add_subcommand("run", "Record `-- COMMAND...`, print its report on stderr, and exit as it did");
-  run_app->add_option("-o,--output", run.output, "The trace to write (default: a new COMMAND.vramwhy)")->type_name("FILE");
+  CLI::App* run_app =
+      app.add_subcommand("run", "Record `-- COMMAND...`, print its report on stderr, and exit as it did");
+  run_app->add_option("-o,--output", run.output, "The trace to write (default: a new COMMAND.vramwhy)")
+      ->type_name("FILE");
   run_app->footer("Example: vramwhy run -- python train.py --epochs 1");
 
   ReportOptions report;
   CLI::App* report_app = app.add_subcommand("report", "Report on recorded traces");
   report_app->add_option("FILE", report.files, "Traces written by `run`")->required();
-  report_app->add_option("--at", report.at, "peak (default), end, a mark, MARK#N for its Nth time, or a time such as 1.5s");
-  report_app->add_option("--format", report.format, "text by default")->check(CLI::IsMember({"text", "markdown", "json"}));
+  report_app->add_option("--at", report.at,
+                         "peak (default), end, a mark, MARK#N for its Nth time, or a time such as 1.5s");
+  report_app->add_option("--format", report.format, "text by default")
+      ->check(CLI::IsMember({"text", "markdown", "json"}));
   report_app->add_option("-o,--output", report.output, "Write here instead of to stdout")->type_name("FILE");
   report_app->add_flag("--all", report.all, "Show every process, row and site");
   report_app->footer("Example: vramwhy report app.vramwhy --at end --format markdown");
 
-  const CLI::App* doctor_app = app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
+  const CLI::App* doctor_app =
+      app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
 
   const bool is_run = !words.empty() && words.front() == "run";
   if (is_run) run.command = take_command(words);

@@ -16,7 +16,8 @@ std::string render(const Report& report, const ReportOptions& options) {
 
 int report_command(const ReportOptions& options) {
   Report report;
-  for (const std::string& file : options.files) add_to_report(report, Trace::open(file), file, Moment(options.at));
+  for (const std::string& file : options.files)
+    add_to_report(report, Trace::open(file), file, Moment(options.at));
   write_output(render(report, options), options.output, options.files);
   return 0;
 }

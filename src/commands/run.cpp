@@ -13,7 +13,8 @@ namespace {
 void print_report(const RecordedRun& run) {
   std::signal(SIGPIPE, SIG_IGN);
   std::string text = "\n";
-  if (!run.write_failure.empty()) text += fmt::format("vramwhy: could not write all of {}: {}\n\n", run.path, run.write_failure);
+  if (!run.write_failure.empty())
+    text += fmt::format("vramwhy: could not write all of {}: {}\n\n", run.path, run.write_failure);
   try {
     Report report;
     add_to_report(report, Trace::open(run.path), run.path, Moment("peak"));

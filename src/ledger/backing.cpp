@@ -19,10 +19,12 @@ Block* BackingTable::create(const event::BackingCreate& made, StackId stack) {
   if (made.kind == BackingKind::Client) descriptor_of_client_[made.client] = made.detail;
   if (made.kind == BackingKind::Device) {
     // A GPU whose address was never asked for still needs a name of its own.
-    node.gpu = gpu_of_instance_.try_emplace(made.detail, gpu_address(0xffff, 0xff, made.detail)).first->second;
+    node.gpu =
+        gpu_of_instance_.try_emplace(made.detail, gpu_address(0xffff, 0xff, made.detail)).first->second;
   }
   if (made.kind != BackingKind::VideoMemory) return nullptr;
-  if (node.gpu == kNoGpu) node.gpu = gpu_of_instance_.try_emplace(0, gpu_address(0xffff, 0xff, 0)).first->second;
+  if (node.gpu == kNoGpu)
+    node.gpu = gpu_of_instance_.try_emplace(0, gpu_address(0xffff, 0xff, 0)).first->second;
   node.block = next_block_++;
   node.is_first_handle = true;
   totals_[node.gpu] += made.bytes;
@@ -38,7 +40,8 @@ std::vector<Block> BackingTable::free(uint32_t thread, uint64_t client, uint64_t
     if (entry.empty()) continue;
     Node& node = entry.mapped();
     pending.insert(pending.end(), node.children.begin(), node.children.end());
-    if (const auto above = nodes_.find({client, node.parent}); above != nodes_.end()) above->second.children.erase(entry.key().second);
+    if (const auto above = nodes_.find({client, node.parent}); above != nodes_.end())
+      above->second.children.erase(entry.key().second);
     Block* block = find(node.block);
     freed.push_back({entry.key(), node, block != nullptr ? *block : Block{}});
     if (block == nullptr) continue;
@@ -90,16 +93,19 @@ void BackingTable::export_to(const event::BackingExport& exported, StackId stack
     ++block->holders;
     block->export_stack = stack;
   }
-  drop_holder(std::exchange(exports_[{exported.descriptor, exported.slot}], block == nullptr ? 0 : block->id));
+  drop_holder(
+      std::exchange(exports_[{exported.descriptor, exported.slot}], block == nullptr ? 0 : block->id));
 }
 
 void BackingTable::import_from(const event::BackingImport& imported) {
   const auto source = exports_.find({imported.descriptor, imported.slot});
-  add_holder({imported.client, imported.handle}, imported.parent, source == exports_.end() ? 0 : source->second);
+  add_holder({imported.client, imported.handle}, imported.parent,
+             source == exports_.end() ? 0 : source->second);
 }
 
 void BackingTable::close(uint32_t thread, uint64_t descriptor) {
-  for (auto slot = exports_.lower_bound({descriptor, 0}); slot != exports_.end() && slot->first.first == descriptor;) {
+  for (auto slot = exports_.lower_bound({descriptor, 0});
+       slot != exports_.end() && slot->first.first == descriptor;) {
     drop_holder(slot->second);
     slot = exports_.erase(slot);
   }

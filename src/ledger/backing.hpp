@@ -10,14 +10,28 @@
 namespace vramwhy {
 
 // What the driver took a block for.
-enum class BlockUse { Unknown, Context, LocalMemory, Code, DeviceHeap, Buffers, Physical, Pool, Arrays, Streams, Events, Graphs, Library };
+enum class BlockUse {
+  Unknown,
+  Context,
+  LocalMemory,
+  Code,
+  DeviceHeap,
+  Buffers,
+  Physical,
+  Pool,
+  Arrays,
+  Streams,
+  Events,
+  Graphs,
+  Library
+};
 
 // One allocation of video memory by the kernel driver.
 struct Block {
   uint64_t id, bytes, gpu;
   StackId stack = 0;
   BlockUse use = BlockUse::Unknown;
-  StringId call = 0;     // the hooked call that it was made in
+  StringId call = 0;  // the hooked call that it was made in
   uint64_t context = 0;
   uint64_t address = 0;  // of a block of buffers
   StringId kernel = 0;   // the kernel that it was made for

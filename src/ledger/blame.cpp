@@ -59,12 +59,14 @@ void find_owner(const std::vector<JudgedFrame>& frames, Blame& blame) {
   for (const JudgedFrame& frame : frames) {
     if (frame.standing == Standing::Runtime || frame.library.empty()) continue;
     const std::string_view product = product_of_library(frame.library);
-    if (!blame.owner.empty() && frame.library != blame.owner && (product.empty() || product != blame.product)) break;
+    if (!blame.owner.empty() && frame.library != blame.owner && (product.empty() || product != blame.product))
+      break;
     blame.owner = frame.library;
     if (!product.empty()) blame.product = product;
     if (blame.product.empty() && frame.frame->file == 0) blame.product = product_of_function(frame.function);
   }
-  if (blame.owner.empty() && !frames.empty()) blame.owner = frames.front().library;  // the driver's own thread
+  if (blame.owner.empty() && !frames.empty())
+    blame.owner = frames.front().library;  // the driver's own thread
 }
 
 // A product's public function says more than the framework's function that led to it.
@@ -73,11 +75,15 @@ std::string_view find_entry(const std::vector<JudgedFrame>& frames, size_t site)
   for (size_t i = site; i-- > 0;) {
     const JudgedFrame& frame = frames[i];
     if (!product_of_function(frame.function).empty()) return frame.function;
-    const bool public_runtime = frame.function.starts_with("cu") || frame.function.starts_with("gl") || frame.function.starts_with("egl") ||
+    const bool public_runtime = frame.function.starts_with("cu") || frame.function.starts_with("gl") ||
+                                frame.function.starts_with("egl") ||
                                 frame.library.find("/libc.so") != std::string_view::npos;
-    const bool in_other_code = frame.library != frames[std::min(site, frames.size() - 1)].library || frame.frame->file == 0;
-    const bool nameable = frame.standing == Standing::Runtime ? public_runtime : !is_third_party_function(frame.function);
-    if (nearest.empty() && in_other_code && nameable && !frame.function.starts_with("__")) nearest = frame.function;
+    const bool in_other_code =
+        frame.library != frames[std::min(site, frames.size() - 1)].library || frame.frame->file == 0;
+    const bool nameable =
+        frame.standing == Standing::Runtime ? public_runtime : !is_third_party_function(frame.function);
+    if (nearest.empty() && in_other_code && nameable && !frame.function.starts_with("__"))
+      nearest = frame.function;
   }
   return site < frames.size() ? nearest : std::string_view();
 }
@@ -91,15 +97,18 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
 
   std::vector<JudgedFrame> frames;
   for (const Frame* frame : symbols_.frames_of(stack)) {
-    const JudgedFrame& judged = frames.emplace_back(
-        JudgedFrame{frame, symbols_.text(frame->library), symbols_.text(frame->function), standing_of(*frame, symbols_, executable)});
-    if (file_name(judged.library).starts_with("libcuda.so") && !judged.function.empty()) blame.driver_call = judged.function;
+    const JudgedFrame& judged =
+        frames.emplace_back(JudgedFrame{frame, symbols_.text(frame->library), symbols_.text(frame->function),
+                                        standing_of(*frame, symbols_, executable)});
+    if (file_name(judged.library).starts_with("libcuda.so") && !judged.function.empty())
+      blame.driver_call = judged.function;
     blame.graphics = blame.graphics || is_graphics_library(judged.library);
   }
   discount_static_libraries(frames);
   find_owner(frames, blame);
 
-  const auto best = std::max_element(frames.begin(), frames.end(), [](const auto& a, const auto& b) { return a.standing < b.standing; });
+  const auto best = std::max_element(frames.begin(), frames.end(),
+                                     [](const auto& a, const auto& b) { return a.standing < b.standing; });
   const bool has_site = best != frames.end() && best->standing >= Standing::UsersLibrary;
   blame.entry = find_entry(frames, has_site ? best - frames.begin() : frames.size());
   if (!has_site) return blame;

@@ -21,11 +21,11 @@ struct Site {
 
 // Who is behind a stack. The views point into the trace's symbols.
 struct Blame {
-  Site site;                    // empty on a thread that runs none of the user's code
-  std::vector<Site> callers;    // the user's next frames outwards
-  std::string_view owner;       // the path of the binary that asked for the memory
-  std::string_view product;     // "cuDNN" and the like, if that is the owner
-  std::string_view entry;       // the function that the site called, if it is on the stack
+  Site site;                     // empty on a thread that runs none of the user's code
+  std::vector<Site> callers;     // the user's next frames outwards
+  std::string_view owner;        // the path of the binary that asked for the memory
+  std::string_view product;      // "cuDNN" and the like, if that is the owner
+  std::string_view entry;        // the function that the site called, if it is on the stack
   std::string_view driver_call;  // the driver's public function, if it is on the stack
   bool graphics = false;
 };

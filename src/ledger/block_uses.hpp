@@ -19,7 +19,7 @@ class BlockUses {
   void begin_call(uint32_t thread, const event::CallBegin& call, StringId name, CallSubject subject);
   void end_call(uint32_t thread, uint64_t context, BackingTable& backing, GpuTable& gpus);
 
-  void block_made(uint32_t thread, Block& block, const Gpu& gpu);
+  void block_made(uint32_t thread, Block& block);
   void block_freed(uint32_t thread, const Block& block);
 
   // The call that is about to end has made this object.

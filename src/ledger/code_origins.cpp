@@ -13,16 +13,19 @@ namespace {
 using Patterns = std::initializer_list<std::string_view>;
 
 bool starts_with_any(std::string_view text, Patterns prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(), [&](std::string_view prefix) { return text.starts_with(prefix); });
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return text.starts_with(prefix); });
 }
 
 bool contains_any(std::string_view text, Patterns parts) {
-  return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+  return std::any_of(parts.begin(), parts.end(),
+                     [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
 // cudaMalloc, but not cudapassthru_init.
 bool has_api_prefix(std::string_view function, std::string_view prefix) {
-  return function.size() > prefix.size() && function.starts_with(prefix) && std::isupper(static_cast<unsigned char>(function[prefix.size()])) != 0;
+  return function.size() > prefix.size() && function.starts_with(prefix) &&
+         std::isupper(static_cast<unsigned char>(function[prefix.size()])) != 0;
 }
 
 struct Product {
@@ -47,36 +50,44 @@ constexpr auto kProducts = std::to_array<Product>({
 
 bool is_runtime_library(std::string_view path) {
   const std::string_view name = file_name(path);
-  const bool interpreter = name == "python" || starts_with_any(name, {"python2", "python3", "libpython", "_ctypes."});
+  const bool interpreter =
+      name == "python" || starts_with_any(name, {"python2", "python3", "libpython", "_ctypes."});
   return interpreter || is_graphics_library(path) ||
-         starts_with_any(name, {"libc.so", "libc-2.", "ld-linux", "ld-2.", "libdl.so", "libdl-2.", "libpthread", "libm.so",
-                                "libstdc++", "libc++", "libgcc_s", "libffi", "linux-vdso", "libjemalloc", "libtcmalloc",
-                                "libmimalloc", "libasan", "libcuda.so", "libcudart", "libcupti", "libnvidia-", "libnvrm_",
-                                "libnvos.", "libvramwhy-"});
+         starts_with_any(
+             name, {"libc.so",    "libc-2.",     "ld-linux",    "ld-2.",       "libdl.so", "libdl-2.",
+                    "libpthread", "libm.so",     "libstdc++",   "libc++",      "libgcc_s", "libffi",
+                    "linux-vdso", "libjemalloc", "libtcmalloc", "libmimalloc", "libasan",  "libcuda.so",
+                    "libcudart",  "libcupti",    "libnvidia-",  "libnvrm_",    "libnvos.", "libvramwhy-"});
 }
 
 bool is_third_party_library(std::string_view path) {
   return !product_of_library(path).empty() ||
-         starts_with_any(path, {"/usr/lib", "/lib/", "/lib64/", "/usr/local/cuda", "/usr/local/nvidia/", "/opt/nvidia/"}) ||
+         starts_with_any(path, {"/usr/lib", "/lib/", "/lib64/", "/usr/local/cuda", "/usr/local/nvidia/",
+                                "/opt/nvidia/"}) ||
          contains_any(path, {"/site-packages/", "/dist-packages/", "/lib-dynload/"}) ||
-         starts_with_any(file_name(path), {"libtorch", "libc10", "libonnxruntime", "libtensorflow", "librmm"});
+         starts_with_any(file_name(path),
+                         {"libtorch", "libc10", "libonnxruntime", "libtensorflow", "librmm"});
 }
 
 bool is_third_party_source(std::string_view path) {
   return path.starts_with('<') ||  // Python's frozen modules and generated code
-         starts_with_any(path, {"/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/local/include/", "/usr/local/cuda"}) ||
-         contains_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/include/c++/", "/include/crt/",
-                             "/include/cuda_runtime", "/include/ATen/", "/include/c10/", "/include/torch/", "/include/vramwhy/",
-                             "/nvtx3/", "/tmpxft_", ".stub.c", "/NvInfer"});
+         starts_with_any(
+             path, {"/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/local/include/", "/usr/local/cuda"}) ||
+         contains_any(path,
+                      {"/site-packages/", "/dist-packages/", "/lib/python3", "/include/c++/", "/include/crt/",
+                       "/include/cuda_runtime", "/include/ATen/", "/include/c10/", "/include/torch/",
+                       "/include/vramwhy/", "/nvtx3/", "/tmpxft_", ".stub.c", "/NvInfer"});
 }
 
 bool is_third_party_function(std::string_view function) {
-  return function == "_start" || starts_with_any(function, {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "operator new",
-                                                            "__device_stub_", "__wrapper__device_stub_", "vramwhy::"});
+  return function == "_start" ||
+         starts_with_any(function, {"std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "operator new",
+                                    "__device_stub_", "__wrapper__device_stub_", "vramwhy::"});
 }
 
 bool is_cuda_runtime_function(std::string_view function) {
-  return has_api_prefix(function, "cuda") || starts_with_any(function, {"__cuda", "libcudart_static", "cudart::"});
+  return has_api_prefix(function, "cuda") ||
+         starts_with_any(function, {"__cuda", "libcudart_static", "cudart::"});
 }
 
 std::string_view product_of_library(std::string_view path) {
@@ -88,14 +99,16 @@ std::string_view product_of_library(std::string_view path) {
 
 std::string_view product_of_function(std::string_view function) {
   for (const Product& product : kProducts) {
-    if (has_api_prefix(function, product.function_prefix) && function.find("::") == std::string_view::npos) return product.name;
+    if (has_api_prefix(function, product.function_prefix) && function.find("::") == std::string_view::npos)
+      return product.name;
   }
   return {};
 }
 
 bool is_graphics_library(std::string_view path) {
-  return starts_with_any(file_name(path), {"libEGL", "libGL.", "libGLX", "libGLES", "libGLdispatch", "libOpenGL", "libvulkan",
-                                           "libnvidia-eglcore", "libnvidia-glcore", "libnvidia-glsi"});
+  return starts_with_any(file_name(path),
+                         {"libEGL", "libGL.", "libGLX", "libGLES", "libGLdispatch", "libOpenGL", "libvulkan",
+                          "libnvidia-eglcore", "libnvidia-glcore", "libnvidia-glsi"});
 }
 
 }  // namespace vramwhy

@@ -9,19 +9,31 @@ namespace {
 
 RowKind kind_of(BlockUse use, const Blame& blame) {
   switch (use) {
-    case BlockUse::Context: return RowKind::Context;
-    case BlockUse::LocalMemory: return RowKind::LocalMemory;
-    case BlockUse::Code: return RowKind::KernelCode;
-    case BlockUse::DeviceHeap: return RowKind::DeviceHeap;
+    case BlockUse::Context:
+      return RowKind::Context;
+    case BlockUse::LocalMemory:
+      return RowKind::LocalMemory;
+    case BlockUse::Code:
+      return RowKind::KernelCode;
+    case BlockUse::DeviceHeap:
+      return RowKind::DeviceHeap;
     case BlockUse::Buffers:
-    case BlockUse::Arrays: return RowKind::Slack;
-    case BlockUse::Physical: return RowKind::Buffer;
-    case BlockUse::Pool: return RowKind::Pool;
-    case BlockUse::Streams: return RowKind::Stream;
-    case BlockUse::Events: return RowKind::Event;
-    case BlockUse::Graphs: return RowKind::Graph;
-    case BlockUse::Library: return RowKind::LibraryState;
-    case BlockUse::Unknown: break;
+    case BlockUse::Arrays:
+      return RowKind::Slack;
+    case BlockUse::Physical:
+      return RowKind::Buffer;
+    case BlockUse::Pool:
+      return RowKind::Pool;
+    case BlockUse::Streams:
+      return RowKind::Stream;
+    case BlockUse::Events:
+      return RowKind::Event;
+    case BlockUse::Graphs:
+      return RowKind::Graph;
+    case BlockUse::Library:
+      return RowKind::LibraryState;
+    case BlockUse::Unknown:
+      break;
   }
   return blame.graphics ? RowKind::Graphics : RowKind::Driver;
 }
@@ -29,12 +41,14 @@ RowKind kind_of(BlockUse use, const Blame& blame) {
 // Contexts, code and local memory are what they are, whoever caused them. The rest is a library's state
 // if a library made it.
 bool can_be_library_state(RowKind kind) {
-  return kind != RowKind::Context && kind != RowKind::LocalMemory && kind != RowKind::KernelCode && kind != RowKind::DeviceHeap;
+  return kind != RowKind::Context && kind != RowKind::LocalMemory && kind != RowKind::KernelCode &&
+         kind != RowKind::DeviceHeap;
 }
 
 class GpuRows {
  public:
-  GpuRows(const ProcessLedger& process, uint64_t gpu, Blamer& blamer) : process_(process), gpu_(gpu), blamer_(blamer) {}
+  GpuRows(const ProcessLedger& process, uint64_t gpu, Blamer& blamer)
+      : process_(process), gpu_(gpu), blamer_(blamer) {}
 
   Breakdown build() {
     index_buffer_blocks();
@@ -67,7 +81,9 @@ class GpuRows {
 
   const Blame& blame(StackId stack) { return blamer_.blame(stack, process_.facts().executable); }
   [[nodiscard]] std::string_view text(StringId id) const { return blamer_.symbols().text(id); }
-  RowKey key_of(RowKind kind, const Object& object) { return make_key(kind, blame(object.stack), text(object.call)); }
+  RowKey key_of(RowKind kind, const Object& object) {
+    return make_key(kind, blame(object.stack), text(object.call));
+  }
 
   void index_buffer_blocks() {
     for (const auto& [id, block] : process_.backing().blocks()) {
@@ -92,37 +108,58 @@ class GpuRows {
       return;
     }
     switch (object.kind) {
-      case ObjectKind::Buffer: (place_in_block(object) ? rows_ : unplaced_).add(key_of(RowKind::Buffer, object), bytes); break;
-      case ObjectKind::AsyncBuffer: pooled_.add(key_of(RowKind::Buffer, object), bytes); break;
-      case ObjectKind::Array: unplaced_.add(key_of(RowKind::Array, object), bytes); break;
-      case ObjectKind::ManagedBuffer: beside_.add(key_of(RowKind::Managed, object), bytes); break;
-      case ObjectKind::Stream: streams_.add(key_of(RowKind::Stream, object), 1); break;
-      case ObjectKind::Event: events_.add(key_of(RowKind::Event, object), 1); break;
+      case ObjectKind::Buffer:
+        (place_in_block(object) ? rows_ : unplaced_).add(key_of(RowKind::Buffer, object), bytes);
+        break;
+      case ObjectKind::AsyncBuffer:
+        pooled_.add(key_of(RowKind::Buffer, object), bytes);
+        break;
+      case ObjectKind::Array:
+        unplaced_.add(key_of(RowKind::Array, object), bytes);
+        break;
+      case ObjectKind::ManagedBuffer:
+        beside_.add(key_of(RowKind::Managed, object), bytes);
+        break;
+      case ObjectKind::Stream:
+        streams_.add(key_of(RowKind::Stream, object), 1);
+        break;
+      case ObjectKind::Event:
+        events_.add(key_of(RowKind::Event, object), 1);
+        break;
       case ObjectKind::PhysicalMemory:  // otherwise its block stands for it
         if (!process_.has_backing()) rows_.add(key_of(RowKind::Buffer, object), bytes);
         break;
-      default: break;
+      default:
+        break;
     }
   }
 
   void add_block(const Block& block) {
     const auto bytes = static_cast<int64_t>(block.bytes);
     if (!block.counted) {
-      beside_.add(make_key(RowKind::Exported, blame(block.export_stack != 0 ? block.export_stack : block.stack), text(block.call)), bytes);
+      beside_.add(
+          make_key(RowKind::Exported, blame(block.export_stack != 0 ? block.export_stack : block.stack),
+                   text(block.call)),
+          bytes);
       return;
     }
-    if (const auto home = buffer_blocks_.find(block.address); home != buffer_blocks_.end() && home->second.largest != nullptr) {
-      rows_.add(key_of(RowKind::Slack, *home->second.largest), bytes - static_cast<int64_t>(home->second.used), 0);
+    if (const auto home = buffer_blocks_.find(block.address);
+        home != buffer_blocks_.end() && home->second.largest != nullptr) {
+      rows_.add(key_of(RowKind::Slack, *home->second.largest),
+                bytes - static_cast<int64_t>(home->second.used), 0);
       return;
     }
     const Blame& maker = blame(block.stack);
-    RowKey key = make_key(kind_of(block.use, maker), maker, block.call != 0 ? text(block.call) : maker.driver_call);
-    if (block.use == BlockUse::LocalMemory || block.use == BlockUse::DeviceHeap) key.subject = text(block.kernel);
+    RowKey key =
+        make_key(kind_of(block.use, maker), maker, block.call != 0 ? text(block.call) : maker.driver_call);
+    if (block.use == BlockUse::LocalMemory || block.use == BlockUse::DeviceHeap)
+      key.subject = text(block.kernel);
     if (block.use == BlockUse::Code && block.code_owner != 0) key.owner = file_name(text(block.code_owner));
     if (block.use == BlockUse::Arrays) key.subject = "arrays";
     // A block of code or of graphs goes on to hold what others load.
     const bool shared = block.use == BlockUse::Code || block.use == BlockUse::Graphs;
-    const bool counts = block.use == BlockUse::Physical || block.use == BlockUse::LocalMemory || block.use == BlockUse::Unknown;
+    const bool counts = block.use == BlockUse::Physical || block.use == BlockUse::LocalMemory ||
+                        block.use == BlockUse::Unknown;
     Row& row = rows_.add(key, bytes, counts || is_first_of_context(block) ? 1 : 0, shared);
     if (block.use == BlockUse::LocalMemory) row.note = describe_local_memory(block);
   }
@@ -134,8 +171,10 @@ class GpuRows {
   [[nodiscard]] std::string describe_local_memory(const Block& block) const {
     const auto& device = process_.gpus().all().at(gpu_).cuda;
     if (!device || device->resident_threads == 0) return "";
-    return fmt::format("{:.1f} KiB x {} threads", static_cast<double>(block.bytes) / static_cast<double>(device->resident_threads) / 1024,
-                       device->resident_threads);
+    return fmt::format(
+        "{:.1f} KiB x {} threads",
+        static_cast<double>(block.bytes) / static_cast<double>(device->resident_threads) / 1024,
+        device->resident_threads);
   }
 
   // Objects with no block of their own lie in spare room: a pool's, another block's, or the context's.
@@ -180,6 +219,8 @@ class GpuRows {
 
 }  // namespace
 
-Breakdown break_down_gpu(const ProcessLedger& process, uint64_t gpu, Blamer& blamer) { return GpuRows(process, gpu, blamer).build(); }
+Breakdown break_down_gpu(const ProcessLedger& process, uint64_t gpu, Blamer& blamer) {
+  return GpuRows(process, gpu, blamer).build();
+}
 
 }  // namespace vramwhy

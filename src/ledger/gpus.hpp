@@ -12,7 +12,9 @@ namespace vramwhy {
 struct MeterComparison {
   uint64_t meter_bytes, ledger_bytes, time_ns;
 
-  [[nodiscard]] uint64_t difference() const { return std::max(meter_bytes, ledger_bytes) - std::min(meter_bytes, ledger_bytes); }
+  [[nodiscard]] uint64_t difference() const {
+    return std::max(meter_bytes, ledger_bytes) - std::min(meter_bytes, ledger_bytes);
+  }
 };
 
 // One GPU, as one process uses it.

@@ -7,14 +7,16 @@ namespace {
 
 // One free function serves all three kinds of buffer, and a primary context is released by its device.
 ObjectTable::Key key_of(ObjectKind kind, uint64_t handle) {
-  return {kind == ObjectKind::ManagedBuffer || kind == ObjectKind::AsyncBuffer ? ObjectKind::Buffer : kind, handle};
+  return {kind == ObjectKind::ManagedBuffer || kind == ObjectKind::AsyncBuffer ? ObjectKind::Buffer : kind,
+          handle};
 }
 ObjectTable::Key key_of(const Object& object) {
   return key_of(object.kind, object.kind == ObjectKind::PrimaryContext ? object.detail : object.handle);
 }
 
 bool is_reference_counted(ObjectKind kind) {
-  return kind == ObjectKind::PrimaryContext || kind == ObjectKind::PhysicalMemory || kind == ObjectKind::ImportedMemory;
+  return kind == ObjectKind::PrimaryContext || kind == ObjectKind::PhysicalMemory ||
+         kind == ObjectKind::ImportedMemory;
 }
 
 bool dies_with_its_context(ObjectKind kind) {
@@ -41,32 +43,58 @@ bool dies_with_its_context(ObjectKind kind) {
 
 std::string_view name_of(ObjectKind kind) {
   switch (kind) {
-    case ObjectKind::Context: return "context";
-    case ObjectKind::PrimaryContext: return "primary context";
-    case ObjectKind::Buffer: return "buffer";
-    case ObjectKind::ManagedBuffer: return "managed buffer";
-    case ObjectKind::AsyncBuffer: return "stream-ordered buffer";
-    case ObjectKind::PinnedBuffer: return "pinned buffer";
-    case ObjectKind::RegisteredBuffer: return "registered buffer";
-    case ObjectKind::PhysicalMemory: return "physical allocation";
-    case ObjectKind::AddressRange: return "address range";
-    case ObjectKind::Mapping: return "mapping";
-    case ObjectKind::ImportedMemory: return "imported buffer";
-    case ObjectKind::Array: return "array";
-    case ObjectKind::Stream: return "stream";
-    case ObjectKind::Event: return "event";
-    case ObjectKind::Module: return "module";
-    case ObjectKind::Library: return "kernel library";
-    case ObjectKind::Graph: return "graph";
-    case ObjectKind::GraphExecutable: return "graph executable";
-    case ObjectKind::TextureObject: return "texture object";
-    case ObjectKind::SurfaceObject: return "surface object";
-    case ObjectKind::MemoryPool: return "memory pool";
-    case ObjectKind::LinkState: return "link state";
-    case ObjectKind::LibraryHandle: return "handle";
-    case ObjectKind::Plan: return "plan";
-    case ObjectKind::Communicator: return "communicator";
-    default: return "object";
+    case ObjectKind::Context:
+      return "context";
+    case ObjectKind::PrimaryContext:
+      return "primary context";
+    case ObjectKind::Buffer:
+      return "buffer";
+    case ObjectKind::ManagedBuffer:
+      return "managed buffer";
+    case ObjectKind::AsyncBuffer:
+      return "stream-ordered buffer";
+    case ObjectKind::PinnedBuffer:
+      return "pinned buffer";
+    case ObjectKind::RegisteredBuffer:
+      return "registered buffer";
+    case ObjectKind::PhysicalMemory:
+      return "physical allocation";
+    case ObjectKind::AddressRange:
+      return "address range";
+    case ObjectKind::Mapping:
+      return "mapping";
+    case ObjectKind::ImportedMemory:
+      return "imported buffer";
+    case ObjectKind::Array:
+      return "array";
+    case ObjectKind::Stream:
+      return "stream";
+    case ObjectKind::Event:
+      return "event";
+    case ObjectKind::Module:
+      return "module";
+    case ObjectKind::Library:
+      return "kernel library";
+    case ObjectKind::Graph:
+      return "graph";
+    case ObjectKind::GraphExecutable:
+      return "graph executable";
+    case ObjectKind::TextureObject:
+      return "texture object";
+    case ObjectKind::SurfaceObject:
+      return "surface object";
+    case ObjectKind::MemoryPool:
+      return "memory pool";
+    case ObjectKind::LinkState:
+      return "link state";
+    case ObjectKind::LibraryHandle:
+      return "handle";
+    case ObjectKind::Plan:
+      return "plan";
+    case ObjectKind::Communicator:
+      return "communicator";
+    default:
+      return "object";
   }
 }
 
@@ -81,9 +109,11 @@ void ObjectTable::create(Object object) {
     listener_(existing->second, -1);
     objects_.erase(existing);
   }
-  object.imported = object.kind == ObjectKind::ImportedMemory || (object.kind == ObjectKind::PhysicalMemory && object.bytes == 0);
+  object.imported = object.kind == ObjectKind::ImportedMemory ||
+                    (object.kind == ObjectKind::PhysicalMemory && object.bytes == 0);
   if (object.kind == ObjectKind::Mapping) {
-    if (const auto memory = objects_.find({ObjectKind::PhysicalMemory, object.detail}); memory != objects_.end()) {
+    if (const auto memory = objects_.find({ObjectKind::PhysicalMemory, object.detail});
+        memory != objects_.end()) {
       ++memory->second.references;
       object.imported = memory->second.imported;
     }
@@ -111,11 +141,14 @@ void ObjectTable::drop(Key key, bool ignore_references, std::vector<Object>& bef
 void ObjectTable::release(uint32_t thread, const event::Release& release) {
   std::vector<Object>& before = last_released_[thread];
   before.clear();
-  if (release.kind != ObjectKind::Mapping) return drop(key_of(release.kind, release.handle), release.reset != 0, before);
+  if (release.kind != ObjectKind::Mapping)
+    return drop(key_of(release.kind, release.handle), release.reset != 0, before);
   // One unmap may cover several mappings.
   for (;;) {
     const auto next = objects_.lower_bound({ObjectKind::Mapping, release.handle});
-    if (next == objects_.end() || next->first.first != ObjectKind::Mapping || next->first.second - release.handle >= release.bytes) return;
+    if (next == objects_.end() || next->first.first != ObjectKind::Mapping ||
+        next->first.second - release.handle >= release.bytes)
+      return;
     drop(next->first, true, before);
   }
 }

@@ -5,7 +5,8 @@ namespace {
 
 std::pair<std::string, std::string> split_once(std::string_view text, char separator) {
   const size_t at = text.find(separator);
-  return {std::string(text.substr(0, at)), at == std::string_view::npos ? "" : std::string(text.substr(at + 1))};
+  return {std::string(text.substr(0, at)),
+          at == std::string_view::npos ? "" : std::string(text.substr(at + 1))};
 }
 
 void apply_fact(ProcessFacts& facts, FactKind kind, StringId name, std::string_view text) {
@@ -22,13 +23,26 @@ void apply_fact(ProcessFacts& facts, FactKind kind, StringId name, std::string_v
       facts.environment[variable] = value;
       break;
     }
-    case FactKind::Executable: facts.executable = name; break;
-    case FactKind::DriverVersion: facts.driver_version = text; break;
-    case FactKind::UndecodedDriver: facts.undecoded_driver = text; break;
-    case FactKind::Unrecorded: facts.unrecorded = text; break;
-    case FactKind::MeterFailure: facts.meter_failure = text; break;
-    case FactKind::BlindSpot: facts.blind_spots.insert(split_once(text, '\0')); break;
-    default: break;
+    case FactKind::Executable:
+      facts.executable = name;
+      break;
+    case FactKind::DriverVersion:
+      facts.driver_version = text;
+      break;
+    case FactKind::UndecodedDriver:
+      facts.undecoded_driver = text;
+      break;
+    case FactKind::Unrecorded:
+      facts.unrecorded = text;
+      break;
+    case FactKind::MeterFailure:
+      facts.meter_failure = text;
+      break;
+    case FactKind::BlindSpot:
+      facts.blind_spots.insert(split_once(text, '\0'));
+      break;
+    default:
+      break;
   }
 }
 
@@ -36,7 +50,8 @@ void apply_fact(ProcessFacts& facts, FactKind kind, StringId name, std::string_v
 
 void ProcessFacts::apply(const Event& event, const Symbols& symbols) {
   // A death is noticed some time after it, and a parent may ask for the status much later still.
-  if (!end && !(event.type == EventType::ProcessEnd && saw_own_exit)) last_ns = std::max(last_ns, event.time_ns);
+  if (!end && !(event.type == EventType::ProcessEnd && saw_own_exit))
+    last_ns = std::max(last_ns, event.time_ns);
   switch (event.type) {
     case EventType::ProcessStart: {
       const auto start = event.as<event::ProcessStart>();
@@ -46,7 +61,9 @@ void ProcessFacts::apply(const Event& event, const Symbols& symbols) {
       start_ns = event.time_ns;
       break;
     }
-    case EventType::ProcessEnd: end = event.as<event::ProcessEnd>().reason; break;
+    case EventType::ProcessEnd:
+      end = event.as<event::ProcessEnd>().reason;
+      break;
     case EventType::ExitStatus:
       exit = event.as<event::ExitStatus>();
       saw_own_exit = saw_own_exit || (exit->pid == 0 && event.thread != 0);
@@ -54,21 +71,30 @@ void ProcessFacts::apply(const Event& event, const Symbols& symbols) {
     case EventType::Shutdown:
       if (!shutdown_ns) shutdown_ns = event.time_ns;
       break;
-    case EventType::Fact: apply_fact(*this, event.as<event::Fact>().kind, event.name, symbols.text(event.name)); break;
-    case EventType::Lost: lost_events += event.as<event::Lost>().count; break;
+    case EventType::Fact:
+      apply_fact(*this, event.as<event::Fact>().kind, event.name, symbols.text(event.name));
+      break;
+    case EventType::Lost:
+      lost_events += event.as<event::Lost>().count;
+      break;
     case EventType::LibraryLoad: {
       const auto load = event.as<event::LibraryLoad>();
       libraries[load.start] = {event.name, load};
       break;
     }
-    case EventType::LibraryUnload: libraries.erase(event.as<event::LibraryUnload>().start); break;
-    default: break;
+    case EventType::LibraryUnload:
+      libraries.erase(event.as<event::LibraryUnload>().start);
+      break;
+    default:
+      break;
   }
 }
 
 StringId ProcessFacts::library_at(uint64_t address) const {
   const auto after = libraries.upper_bound(address);
-  return after == libraries.begin() || address >= std::prev(after)->second.load.end ? 0 : std::prev(after)->second.path;
+  return after == libraries.begin() || address >= std::prev(after)->second.load.end
+             ? 0
+             : std::prev(after)->second.path;
 }
 
 }  // namespace vramwhy

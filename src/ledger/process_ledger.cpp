@@ -4,8 +4,8 @@ namespace vramwhy {
 namespace {
 
 bool occupies_the_gpu(const Object& object) {
-  return object.kind == ObjectKind::Buffer || object.kind == ObjectKind::AsyncBuffer || object.kind == ObjectKind::Array ||
-         object.kind == ObjectKind::PhysicalMemory;
+  return object.kind == ObjectKind::Buffer || object.kind == ObjectKind::AsyncBuffer ||
+         object.kind == ObjectKind::Array || object.kind == ObjectKind::PhysicalMemory;
 }
 
 }  // namespace
@@ -23,7 +23,8 @@ void ProcessLedger::apply(const Event& event) {
     case EventType::GpuReading:
       return compare(event.as<event::GpuReading>(), event.time_ns);
     case EventType::CallBegin:
-      return uses_.begin_call(event.thread, event.as<event::CallBegin>(), event.name, subject_of(event.as<event::CallBegin>()));
+      return uses_.begin_call(event.thread, event.as<event::CallBegin>(), event.name,
+                              subject_of(event.as<event::CallBegin>()));
     case EventType::CallEnd:
       return uses_.end_call(event.thread, event.as<event::CallEnd>().context, backing_, gpus_);
     case EventType::Create:
@@ -46,12 +47,14 @@ void ProcessLedger::apply_backing(const Event& event) {
   switch (event.type) {
     case EventType::BackingCreate:
       if (Block* block = backing_.create(event.as<event::BackingCreate>(), event.stack)) {
-        uses_.block_made(event.thread, *block, gpus_.at(block->gpu));
+        gpus_.at(block->gpu);  // from now on it is one of the spaces
+        uses_.block_made(event.thread, *block);
       }
       return;
     case EventType::BackingFree: {
       const auto freed = event.as<event::BackingFree>();
-      for (const Block& block : backing_.free(event.thread, freed.client, freed.handle)) uses_.block_freed(event.thread, block);
+      for (const Block& block : backing_.free(event.thread, freed.client, freed.handle))
+        uses_.block_freed(event.thread, block);
       return;
     }
     case EventType::BackingFreeFailed:
@@ -77,8 +80,10 @@ void ProcessLedger::create(const Event& event) {
     kernels_[made.handle] = {event.name, made.detail};
     return;
   }
-  Object object{made.kind, made.handle, made.bytes, gpus_.key_of(made.gpu), made.context, made.detail, event.stack, event.name};
-  if (made.kind == ObjectKind::Module || made.kind == ObjectKind::Library) object.code_owner = facts_.library_at(made.detail);
+  Object object{made.kind,    made.handle, made.bytes,  gpus_.key_of(made.gpu),
+                made.context, made.detail, event.stack, event.name};
+  if (made.kind == ObjectKind::Module || made.kind == ObjectKind::Library)
+    object.code_owner = facts_.library_at(made.detail);
   uses_.object_made(event.thread, made, event.name, backing_);
   objects_.create(object);
 }
@@ -99,7 +104,8 @@ void ProcessLedger::compare(const event::GpuReading& reading, uint64_t time_ns) 
   ++gpu.readings;
   gpu.beyond_objects = static_cast<int64_t>(reading.bytes - gpu.object_bytes);
   const MeterComparison comparison{reading.bytes, has_backing() ? total_on(key) : gpu.object_bytes, time_ns};
-  if (!gpu.worst || std::pair(comparison.difference(), comparison.meter_bytes) > std::pair(gpu.worst->difference(), gpu.worst->meter_bytes)) {
+  if (!gpu.worst || std::pair(comparison.difference(), comparison.meter_bytes) >
+                        std::pair(gpu.worst->difference(), gpu.worst->meter_bytes)) {
     gpu.worst = comparison;
   }
 }

@@ -33,7 +33,9 @@ class ProcessLedger {
   [[nodiscard]] const auto& failures() const { return failures_; }
 
   // Whether totals come from the kernel driver's allocations, rather than from objects and NVML.
-  [[nodiscard]] bool has_backing() const { return facts_.undecoded_driver.empty() && !backing_.totals().empty(); }
+  [[nodiscard]] bool has_backing() const {
+    return facts_.undecoded_driver.empty() && !backing_.totals().empty();
+  }
 
   [[nodiscard]] uint64_t total_on(uint64_t gpu) const;
 

@@ -6,32 +6,55 @@ namespace vramwhy {
 
 std::string_view name_of(RowKind kind) {
   switch (kind) {
-    case RowKind::Context: return "context";
-    case RowKind::LocalMemory: return "local-memory";
-    case RowKind::KernelCode: return "kernel-code";
-    case RowKind::DeviceHeap: return "device-heap";
-    case RowKind::LibraryState: return "library-state";
-    case RowKind::Buffer: return "buffer";
-    case RowKind::Array: return "array";
-    case RowKind::Slack: return "slack";
-    case RowKind::Pool: return "pool";
-    case RowKind::Stream: return "stream";
-    case RowKind::Event: return "event";
-    case RowKind::Graph: return "graph";
-    case RowKind::Graphics: return "graphics";
-    case RowKind::Driver: return "driver";
-    case RowKind::Managed: return "managed";
-    case RowKind::Exported: return "exported";
-    case RowKind::Imported: return "imported";
-    case RowKind::Pinned: return "pinned";
-    case RowKind::Unexplained: break;
+    case RowKind::Context:
+      return "context";
+    case RowKind::LocalMemory:
+      return "local-memory";
+    case RowKind::KernelCode:
+      return "kernel-code";
+    case RowKind::DeviceHeap:
+      return "device-heap";
+    case RowKind::LibraryState:
+      return "library-state";
+    case RowKind::Buffer:
+      return "buffer";
+    case RowKind::Array:
+      return "array";
+    case RowKind::Slack:
+      return "slack";
+    case RowKind::Pool:
+      return "pool";
+    case RowKind::Stream:
+      return "stream";
+    case RowKind::Event:
+      return "event";
+    case RowKind::Graph:
+      return "graph";
+    case RowKind::Graphics:
+      return "graphics";
+    case RowKind::Driver:
+      return "driver";
+    case RowKind::Managed:
+      return "managed";
+    case RowKind::Exported:
+      return "exported";
+    case RowKind::Imported:
+      return "imported";
+    case RowKind::Pinned:
+      return "pinned";
+    case RowKind::Unexplained:
+      break;
   }
   return "unexplained";
 }
 
 RowKey make_key(RowKind kind, const Blame& blame, std::string_view fallback_call) {
-  return {kind, std::string(file_name(blame.owner)), std::string(blame.product),
-          std::string(blame.entry.empty() ? fallback_call : blame.entry), "", blame.site};
+  return {kind,
+          std::string(file_name(blame.owner)),
+          std::string(blame.product),
+          std::string(blame.entry.empty() ? fallback_call : blame.entry),
+          "",
+          blame.site};
 }
 
 Row& RowSet::add(const RowKey& key, int64_t bytes, uint64_t count, bool estimated) {

@@ -12,11 +12,13 @@ namespace {
 using Marks = std::vector<Survey::MarkEvent>;
 
 // A range is reached when it ends. With no `image`, any process's marks count. Returns 0 if there is none.
-uint64_t find_mark(const Marks& marks, const Symbols& symbols, const Moment& moment, std::optional<ImageId> image) {
+uint64_t find_mark(const Marks& marks, const Symbols& symbols, const Moment& moment,
+                   std::optional<ImageId> image) {
   uint64_t seen = 0;
   uint64_t last = 0;
   for (const Survey::MarkEvent& mark : marks) {
-    if (image.value_or(mark.image) != mark.image || mark.event.as<event::Mark>().phase == MarkPhase::Begin) continue;
+    if (image.value_or(mark.image) != mark.image || mark.event.as<event::Mark>().phase == MarkPhase::Begin)
+      continue;
     const std::string_view name = symbols.text(mark.event.name);
     if (name == moment.text) last = mark.index;
     if (name == moment.mark && ++seen == moment.occurrence) return mark.index;
@@ -31,11 +33,16 @@ Error no_such_mark(const Marks& marks, const Symbols& symbols, const Moment& mom
   for (const Survey::MarkEvent& mark : marks) {
     const std::string_view name = symbols.text(mark.event.name);
     if (name == moment.mark && mark.event.as<event::Mark>().phase != MarkPhase::Begin) ++occurrences;
-    if (names.size() < kMostListed && std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+    if (names.size() < kMostListed && std::find(names.begin(), names.end(), name) == names.end())
+      names.push_back(name);
   }
-  if (occurrences != 0) return Error("the mark '{}' was reached only {} times", moment.mark, occurrences);
-  if (names.empty()) return Error("no mark '{}': this trace has no marks; use peak, end or a time such as 1.5s", moment.text);
-  return Error("no mark '{}'; use peak, end, a time such as 1.5s, or one of: {}", moment.text, fmt::join(names, ", "));
+  if (occurrences != 0)
+    return Error("the mark '{}' was reached only {} time{}", moment.mark, occurrences,
+                 occurrences == 1 ? "" : "s");
+  if (names.empty())
+    return Error("no mark '{}': this trace has no marks; use peak, end or a time such as 1.5s", moment.text);
+  return Error("no mark '{}'; use peak, end, a time such as 1.5s, or one of: {}", moment.text,
+               fmt::join(names, ", "));
 }
 
 }  // namespace
@@ -70,7 +77,8 @@ std::map<SpaceId, Breakdown> Survey::break_down(const Moment& moment, Blamer& bl
   if (moment.time_ns) {
     trace_.replay([&](ImageId image, const Event& event) {
       ++index;
-      if (event.time_ns <= *moment.time_ns && *moment.time_ns <= ledger_.processes()[image].facts().last_ns) last_before[image] = index;
+      if (event.time_ns <= *moment.time_ns && *moment.time_ns <= ledger_.processes()[image].facts().last_ns)
+        last_before[image] = index;
     });
     if (std::all_of(last_before.begin(), last_before.end(), [](uint64_t found) { return found == 0; })) {
       throw Error("no process was running at {}", moment.text);
@@ -78,8 +86,11 @@ std::map<SpaceId, Breakdown> Survey::break_down(const Moment& moment, Blamer& bl
   }
   std::multimap<uint64_t, SpaceId> wanted;
   for (ImageId image = 0; image < lives_.size(); ++image) {
-    const uint64_t shared = moment.time_ns ? last_before[image] : moment.is_peak() ? 0 : event_at(moment, image);
-    for (const auto& [space, peak] : peaks_[image].by_space()) wanted.emplace(moment.is_peak() ? peak.event : shared, SpaceId{image, space});
+    const uint64_t shared = moment.time_ns     ? last_before[image]
+                            : moment.is_peak() ? 0
+                                               : event_at(moment, image);
+    for (const auto& [space, peak] : peaks_[image].by_space())
+      wanted.emplace(moment.is_peak() ? peak.event : shared, SpaceId{image, space});
   }
 
   std::map<SpaceId, Breakdown> result;
@@ -89,7 +100,8 @@ std::map<SpaceId, Breakdown> Survey::break_down(const Moment& moment, Blamer& bl
     ledger.apply(image, event);
     for (auto [next, end] = wanted.equal_range(++index); next != end; ++next) {
       const SpaceId& space = next->second;
-      Breakdown& breakdown = result[space] = break_down_gpu(ledger.processes()[space.image], space.gpu, blamer);
+      Breakdown& breakdown = result[space] =
+          break_down_gpu(ledger.processes()[space.image], space.gpu, blamer);
       breakdown.time_ns = event.time_ns;
     }
   });

@@ -33,7 +33,8 @@ bool find_collector() {
   char* text = std::getenv(ring::kCollectorVariable);
   if (text == nullptr) return false;
   for (uint64_t* field : {&collector.socket_id, &collector.secret, &collector.pid}) {
-    for (; *text != ':' && *text != '\0'; ++text) *field = *field << 4 | (*text <= '9' ? *text - '0' : *text - 'a' + 10);
+    for (; *text != ':' && *text != '\0'; ++text)
+      *field = *field << 4 | (*text <= '9' ? *text - '0' : *text - 'a' + 10);
     if (*text == ':') ++text;
   }
   return collector.pid != 0;
@@ -44,16 +45,18 @@ bool send_ring(long file, uint64_t fork_token) {
   if (socket < 0) return false;
   const ring::SocketAddress address(collector.socket_id);
   ring::HelloMessage message;
-  message.hello = {collector.secret, static_cast<uint64_t>(kernel::call(SYS_getppid)), fork_token, kernel::now_ns()};
+  message.hello = {collector.secret, static_cast<uint64_t>(kernel::call(SYS_getppid)), fork_token,
+                   kernel::now_ns()};
   message.attach(static_cast<int>(file));
 
   // After the collector has gone, anyone could listen on its name. The pid is 0 across pid namespaces.
   ucred peer{};
   socklen_t peer_size = sizeof peer;
-  const bool sent = kernel::call(SYS_connect, socket, address.get(), address.length) == 0 &&
-                    kernel::call(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 &&
-                    (peer.pid == static_cast<pid_t>(collector.pid) || peer.uid == kernel::call(SYS_geteuid)) &&
-                    kernel::call(SYS_sendmsg, socket, &message.header, MSG_NOSIGNAL) > 0;
+  const bool sent =
+      kernel::call(SYS_connect, socket, address.get(), address.length) == 0 &&
+      kernel::call(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 &&
+      (peer.pid == static_cast<pid_t>(collector.pid) || peer.uid == kernel::call(SYS_geteuid)) &&
+      kernel::call(SYS_sendmsg, socket, &message.header, MSG_NOSIGNAL) > 0;
   kernel::call(SYS_close, socket);
   return sent;
 }
@@ -120,7 +123,9 @@ bool open(uint64_t fork_token) {
   return mapped_ring != nullptr;
 }
 
-ring::Layout* ring() { return active_ring == nullptr ? nullptr : active_ring->load(std::memory_order_acquire); }
+ring::Layout* ring() {
+  return active_ring == nullptr ? nullptr : active_ring->load(std::memory_order_acquire);
+}
 
 bool is_own_process() { return kernel::call(SYS_getpid) == own_pid; }
 
@@ -128,7 +133,8 @@ uint64_t seed() { return ring_seed; }
 
 bool write(const Event& event, std::string_view payload) {
   ring::Layout* layout = ring();
-  return layout != nullptr && (ring::try_write(*layout, event, payload) || write_when_room(*layout, event, payload));
+  return layout != nullptr &&
+         (ring::try_write(*layout, event, payload) || write_when_room(*layout, event, payload));
 }
 
 void await_readings(uint64_t patience_ns) {
@@ -136,7 +142,8 @@ void await_readings(uint64_t patience_ns) {
   if (layout == nullptr || layout->tail.load() == stalled_tail.load()) return;
   const uint64_t request = layout->readings_requested.fetch_add(1) + 1;
   const uint64_t deadline = kernel::now_ns() + patience_ns;
-  while (layout->readings_served.load() < request && kernel::now_ns() < deadline && !collector_is_gone(*layout)) {
+  while (layout->readings_served.load() < request && kernel::now_ns() < deadline &&
+         !collector_is_gone(*layout)) {
     kernel::sleep_ns(kPollNs);
   }
 }

@@ -11,10 +11,10 @@
 
 #include "recorder/stack/libraries.hpp"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker defines these
+// NOLINTBEGIN(readability-identifier-naming): the linker defines these
 extern "C" const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern "C" const char __etext[] __attribute__((visibility("hidden")));
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)
 
 namespace vramwhy::recorder {
 namespace {
@@ -41,7 +41,8 @@ bool find_library(Predicate matches, Path& path) {
 }
 
 bool find_library_at(const void* address, Path& path) {
-  return find_library([&](const dl_phdr_info& info, size_t) { return extent_of(info).contains(address); }, path);
+  return find_library([&](const dl_phdr_info& info, size_t) { return extent_of(info).contains(address); },
+                      path);
 }
 
 // Searches a loaded library and its dependencies.

@@ -33,7 +33,8 @@ SeenSet<1 << 13> known_names;
 void describe_process(const Recording& recording) {
   auto* buffer = static_cast<char*>(kernel::map(ring::kMaxPayloadBytes));
   if (buffer == nullptr) return;
-  recording.write_fact(FactKind::Command, {buffer, kernel::read_file("/proc/self/cmdline", buffer, ring::kMaxPayloadBytes)});
+  recording.write_fact(FactKind::Command,
+                       {buffer, kernel::read_file("/proc/self/cmdline", buffer, ring::kMaxPayloadBytes)});
   const long length = kernel::call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", buffer, PATH_MAX);
   if (length > 0) recording.write_fact(FactKind::Executable, {buffer, static_cast<size_t>(length)});
   kernel::call(SYS_munmap, buffer, ring::kMaxPayloadBytes);
@@ -47,7 +48,8 @@ Recording::Recording() {
   thread.busy = entered_ = true;
   saved_errno_ = errno;
   // Other libraries' constructors run before ours, so whichever hook comes first starts recording.
-  if (!started.load(std::memory_order_relaxed) && environ != nullptr && !started.exchange(true) && channel::open(0)) {
+  if (!started.load(std::memory_order_relaxed) && environ != nullptr && !started.exchange(true) &&
+      channel::open(0)) {
     describe_process(*this);
   }
   active_ = channel::ring() != nullptr;
@@ -59,7 +61,6 @@ Recording::~Recording() {
   thread.busy = false;
 }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): having a Recording is the permission
 bool Recording::write_alone(Event event, std::string_view payload) const {
   if (thread.id == 0) thread.id = static_cast<uint32_t>(kernel::call(SYS_gettid));
   event.thread = thread.id;
@@ -75,7 +76,9 @@ void Recording::write_event(const Event& event) const {
   write_alone(event);
 }
 
-void Recording::write_fact(FactKind kind, std::string_view text) const { write_alone(Event::of(event::Fact{kind}), text); }
+void Recording::write_fact(FactKind kind, std::string_view text) const {
+  write_alone(Event::of(event::Fact{kind}), text);
+}
 
 void Recording::write_blind_spot(std::string_view what, std::string_view why) const {
   std::array<char, 512> text{};
@@ -88,7 +91,8 @@ void Recording::write_blind_spot(std::string_view what, std::string_view why) co
 
 uint64_t Recording::name(std::string_view text) const {
   const uint64_t id = hash_text(channel::seed(), text) | 1;
-  if (!known_names.contains(id) && write_alone(Event::of(event::DefineName{}, 0, id), text)) known_names.insert(id);
+  if (!known_names.contains(id) && write_alone(Event::of(event::DefineName{}, 0, id), text))
+    known_names.insert(id);
   return id;
 }
 

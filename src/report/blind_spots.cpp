@@ -10,9 +10,12 @@ namespace {
 constexpr uint64_t kMeterTolerance = 2 << 20;
 
 std::string why_no_backing(const ProcessFacts& facts) {
-  const std::string reason = facts.undecoded_driver.empty()
-                                 ? "the driver made no allocation that vramwhy can decode"
-                                 : fmt::format("driver {} cannot be decoded: {}", facts.driver_version.empty() ? "of unknown version" : facts.driver_version, facts.undecoded_driver);
+  const std::string reason =
+      facts.undecoded_driver.empty()
+          ? "the driver made no allocation that vramwhy can decode"
+          : fmt::format("driver {} cannot be decoded: {}",
+                        facts.driver_version.empty() ? "of unknown version" : facts.driver_version,
+                        facts.undecoded_driver);
   return reason + "; totals fall back to CUDA calls plus NVML";
 }
 
@@ -24,12 +27,16 @@ void add_gpu_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots) 
   for (const auto& [key, gpu] : process.gpus().all()) {
     const uint64_t index = process.gpus().index_of(key);
     if (!gpu.worst) {
-      spots.push_back({facts.pid, fmt::format("the check of GPU {} against nvidia-smi", index),
-                       facts.meter_failure.empty() ? "NVML never listed this process: it was too brief, or is in a container with its own pids"
-                                                   : facts.meter_failure});
+      spots.push_back(
+          {facts.pid, fmt::format("the check of GPU {} against nvidia-smi", index),
+           facts.meter_failure.empty()
+               ? "NVML never listed this process: it was too brief, or is in a container with its own pids"
+               : facts.meter_failure});
     } else if (process.has_backing() && gpu.worst->difference() > kMeterTolerance) {
-      spots.push_back({facts.pid, fmt::format("up to {} on GPU {}", size_text(static_cast<double>(gpu.worst->difference())), index),
-                       "the ledger and nvidia-smi disagreed by that much"});
+      spots.push_back(
+          {facts.pid,
+           fmt::format("up to {} on GPU {}", size_text(static_cast<double>(gpu.worst->difference())), index),
+           "the ledger and nvidia-smi disagreed by that much"});
     }
   }
 }
@@ -41,11 +48,13 @@ void add_blind_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots
   if (!facts.unrecorded.empty()) {
     spots.push_back({facts.pid, fmt::format("all of {}", command_text(facts.command)), facts.unrecorded});
   } else if (facts.exit && facts.exit->signal == 0 && !facts.saw_own_exit && facts.lost_events == 0) {
-    spots.push_back({facts.pid, fmt::format("the end of {}", command_text(facts.command)),
-                     "it exited unseen; most likely it executed a static program, or one without LD_PRELOAD"});
+    spots.push_back(
+        {facts.pid, fmt::format("the end of {}", command_text(facts.command)),
+         "it exited unseen; most likely it executed a static program, or one without LD_PRELOAD"});
   }
   if (facts.lost_events != 0) {
-    spots.push_back({facts.pid, fmt::format("{} events", facts.lost_events), "they were lost because the collector did not keep up"});
+    spots.push_back({facts.pid, fmt::format("{} events", facts.lost_events),
+                     "they were lost because the collector did not keep up"});
   }
   for (const auto& [what, why] : facts.blind_spots) spots.push_back({facts.pid, what, why});
   add_gpu_spots(process, spots);

@@ -26,18 +26,25 @@ void add_notice(Document& document, Notice notice, bool everything) {
 }
 
 std::string failure_text(const FailureReport& failure) {
-  const std::string times = failure.count == 1 ? "" : fmt::format(", {} times", grouped(static_cast<int64_t>(failure.count)));
+  const std::string times =
+      failure.count == 1 ? "" : fmt::format(", {} times", grouped(static_cast<int64_t>(failure.count)));
   const std::string origin = origin_text(failure.call, failure.site);
-  if (!failure.out_of_memory) return fmt::format("{}: error {}{}{}", origin, failure.status, times, failure.of_release ? "; nothing was released" : "");
-  return fmt::format("{}: out of memory{}{}", origin, failure.bytes == 0 ? "" : " for " + size_text(static_cast<double>(failure.bytes)), times);
+  if (!failure.out_of_memory)
+    return fmt::format("{}: error {}{}{}", origin, failure.status, times,
+                       failure.of_release ? "; nothing was released" : "");
+  return fmt::format("{}: out of memory{}{}", origin,
+                     failure.bytes == 0 ? "" : " for " + size_text(static_cast<double>(failure.bytes)),
+                     times);
 }
 
-void add_process(Document& document, const ProcessReport& process, const std::string& moment, bool everything) {
+void add_process(Document& document, const ProcessReport& process, const std::string& moment,
+                 bool everything) {
   document.emplace_back(document::Heading{headline(process)});
   Notice failures{"FAILED"};
   for (const FailureReport& failure : process.failures) failures.lines.push_back(failure_text(failure));
   add_notice(document, failures, everything);
-  for (const SpaceReport& space : process.spaces) document.emplace_back(space_table(space, moment, everything));
+  for (const SpaceReport& space : process.spaces)
+    document.emplace_back(space_table(space, moment, everything));
 }
 
 bool uses_a_gpu(const ProcessReport& process) { return !process.spaces.empty(); }
@@ -50,7 +57,8 @@ Document compose(const Report& report, bool everything) {
   Notice survivors{"STILL RUNNING"};
   for (const ProcessReport& process : report.processes) {
     if (process.end == EndReason::Survived) {
-      survivors.lines.push_back(fmt::format("{} (pid {}) outlived the command{}", command_text(process.command), process.pid,
+      survivors.lines.push_back(fmt::format("{} (pid {}) outlived the command{}",
+                                            command_text(process.command), process.pid,
                                             uses_a_gpu(process) ? ", and still holds the GPU" : ""));
     }
     if (everything || uses_a_gpu(process) || &process == &report.processes.front()) {
@@ -67,7 +75,9 @@ Document compose(const Report& report, bool everything) {
 
   Notice unseen{"NOT SEEN"};
   for (const BlindSpot& spot : report.blind_spots) {
-    unseen.lines.push_back(fmt::format("{}{}: {}", spot.what, report.processes.size() > 1 ? fmt::format(" (pid {})", spot.pid) : "", spot.why));
+    unseen.lines.push_back(fmt::format("{}{}: {}", spot.what,
+                                       report.processes.size() > 1 ? fmt::format(" (pid {})", spot.pid) : "",
+                                       spot.why));
   }
   add_notice(document, unseen, everything);
   return document;

@@ -33,8 +33,9 @@ std::string mark_up(const Table& table) {
   std::string text;
   for (const Line& line : table.lines) {
     const bool is_title = text.empty();
-    text += fmt::format("| {}{} | {}{} | {} |\n", line.depth > 1 ? "&emsp;" : "", escaped(line.label), escaped(line.amount),
-                        line.depth == 0 && !line.amount.empty() ? " MiB" : "", escaped(line.detail));
+    text += fmt::format("| {}{} | {}{} | {} |\n", line.depth > 1 ? "&emsp;" : "", escaped(line.label),
+                        escaped(line.amount), line.depth == 0 && !line.amount.empty() ? " MiB" : "",
+                        escaped(line.detail));
     if (is_title) text += "|---|--:|---|\n";
   }
   return text;
@@ -45,7 +46,8 @@ std::string mark_up(const Table& table) {
 std::string as_markdown(const Document& document) {
   std::string text;
   for (const Part& part : document) {
-    text += (text.empty() ? "" : "\n") + std::visit([](const auto& content) { return mark_up(content); }, part);
+    text +=
+        (text.empty() ? "" : "\n") + std::visit([](const auto& content) { return mark_up(content); }, part);
   }
   return text;
 }

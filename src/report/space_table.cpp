@@ -27,8 +27,9 @@ std::string owned(std::string_view things, const RowKey& row) {
 }
 
 bool count_means_something(RowKind kind) {
-  return kind == RowKind::Buffer || kind == RowKind::Array || kind == RowKind::Stream || kind == RowKind::Event ||
-         kind == RowKind::Managed || kind == RowKind::Context || kind == RowKind::Exported || kind == RowKind::Imported;
+  return kind == RowKind::Buffer || kind == RowKind::Array || kind == RowKind::Stream ||
+         kind == RowKind::Event || kind == RowKind::Managed || kind == RowKind::Context ||
+         kind == RowKind::Exported || kind == RowKind::Imported;
 }
 
 std::vector<Group> group(const std::vector<Row>& rows) {
@@ -42,7 +43,8 @@ std::vector<Group> group(const std::vector<Row>& rows) {
     group.count += row.count;
     group.rows.push_back(&row);
   }
-  std::stable_sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) { return std::abs(a.bytes) > std::abs(b.bytes); });
+  std::stable_sort(groups.begin(), groups.end(),
+                   [](const Group& a, const Group& b) { return std::abs(a.bytes) > std::abs(b.bytes); });
   return groups;
 }
 
@@ -59,9 +61,11 @@ std::string amount_of(int64_t bytes, bool estimated) {
 void add_group(document::Table& table, const Group& group, size_t most_sites) {
   const Row& largest = *group.rows.front();
   const bool counted = count_means_something(largest.kind) && group.count > 1;
-  const bool estimated = std::any_of(group.rows.begin(), group.rows.end(), [](const Row* row) { return row->estimated; });
-  document::Line line{counted ? fmt::format("{} ({})", group.label, grouped(static_cast<int64_t>(group.count))) : group.label,
-                      amount_of(group.bytes, estimated)};
+  const bool estimated =
+      std::any_of(group.rows.begin(), group.rows.end(), [](const Row* row) { return row->estimated; });
+  document::Line line{
+      counted ? fmt::format("{} ({})", group.label, grouped(static_cast<int64_t>(group.count))) : group.label,
+      amount_of(group.bytes, estimated)};
   const bool one_site = group.rows.size() == 1 || mebibytes(largest.bytes) == mebibytes(group.bytes);
   if (one_site && (group.rows.size() == 1 || most_sites != SIZE_MAX)) {
     line.detail = detail_of(largest);
@@ -84,7 +88,8 @@ void add_rows(document::Table& table, const std::vector<Row>& rows, int64_t tota
   size_t shown = 0;
   Group rest;
   for (const Group& next : group(rows)) {
-    const bool small = shown >= kMostGroups || std::abs(next.bytes) * kSmallestShare < std::min<int64_t>(total, int64_t{1} << 30);
+    const bool small = shown >= kMostGroups ||
+                       std::abs(next.bytes) * kSmallestShare < std::min<int64_t>(total, int64_t{1} << 30);
     if (everything || !small) {
       const bool large = next.bytes * kSitesShownFromShare >= total;
       add_group(table, next, everything ? SIZE_MAX : large ? kMostSites : 0);
@@ -102,41 +107,64 @@ std::string meter_text(const SpaceReport& space) {
   const std::string readings = count_text(space.readings, "reading");
   if (!space.from_backing) return fmt::format("from CUDA calls and {} of nvidia-smi", readings);
   if (space.meter->difference() != 0) {
-    return fmt::format("nvidia-smi differed by at most {} in {}", size_text(static_cast<double>(space.meter->difference())), readings);
+    return fmt::format("nvidia-smi differed by at most {} in {}",
+                       size_text(static_cast<double>(space.meter->difference())), readings);
   }
-  if (space.meter->meter_bytes != space.total_bytes) return fmt::format("equal to nvidia-smi in {}", readings);
+  if (space.meter->meter_bytes != space.total_bytes)
+    return fmt::format("equal to nvidia-smi in {}", readings);
   return fmt::format("nvidia-smi: {}", mebibytes(static_cast<int64_t>(space.meter->meter_bytes)));
 }
 
 std::string title_of(const SpaceReport& space, const std::string& moment) {
   const std::string index = space.name.substr(space.name.find(':') + 1);
   const bool renumbered = space.cuda_ordinal && std::to_string(*space.cuda_ordinal) != index;
-  return fmt::format("GPU {}{} at {}", index, renumbered ? fmt::format(" (CUDA device {})", *space.cuda_ordinal) : "", moment);
+  return fmt::format("GPU {}{} at {}", index,
+                     renumbered ? fmt::format(" (CUDA device {})", *space.cuda_ordinal) : "", moment);
 }
 
 }  // namespace
 
 std::string label_of(const RowKey& row) {
   switch (row.kind) {
-    case RowKind::Context: return "context";
-    case RowKind::LocalMemory: return row.subject.empty() ? "local memory (thread stacks)" : fmt::format("local memory for kernel {}", row.subject);
-    case RowKind::KernelCode: return owned("kernel code", row);
-    case RowKind::DeviceHeap: return "heap for malloc and printf in kernels";
-    case RowKind::LibraryState: return fmt::format("{} state", row.product.empty() ? row.owner : row.product);
-    case RowKind::Buffer: return owned("buffers", row);
-    case RowKind::Array: return owned("arrays", row);
-    case RowKind::Slack: return "rounding to whole blocks";
-    case RowKind::Pool: return "idle in cudaMallocAsync's pool";
-    case RowKind::Stream: return "streams";
-    case RowKind::Event: return "events";
-    case RowKind::Graph: return "graphs";
-    case RowKind::Graphics: return "OpenGL, EGL or Vulkan";
-    case RowKind::Driver: return "other driver state";
-    case RowKind::Managed: return "managed memory";
-    case RowKind::Exported: return "held only by an export";
-    case RowKind::Imported: return "imported from another process";
-    case RowKind::Pinned: return "pinned memory";
-    case RowKind::Unexplained: break;
+    case RowKind::Context:
+      return "context";
+    case RowKind::LocalMemory:
+      return row.subject.empty() ? "local memory (thread stacks)"
+                                 : fmt::format("local memory for kernel {}", row.subject);
+    case RowKind::KernelCode:
+      return owned("kernel code", row);
+    case RowKind::DeviceHeap:
+      return "heap for malloc and printf in kernels";
+    case RowKind::LibraryState:
+      return fmt::format("{} state", row.product.empty() ? row.owner : row.product);
+    case RowKind::Buffer:
+      return owned("buffers", row);
+    case RowKind::Array:
+      return owned("arrays", row);
+    case RowKind::Slack:
+      return "rounding to whole blocks";
+    case RowKind::Pool:
+      return "idle in cudaMallocAsync's pool";
+    case RowKind::Stream:
+      return "streams";
+    case RowKind::Event:
+      return "events";
+    case RowKind::Graph:
+      return "graphs";
+    case RowKind::Graphics:
+      return "OpenGL, EGL or Vulkan";
+    case RowKind::Driver:
+      return "other driver state";
+    case RowKind::Managed:
+      return "managed memory";
+    case RowKind::Exported:
+      return "held only by an export";
+    case RowKind::Imported:
+      return "imported from another process";
+    case RowKind::Pinned:
+      return "pinned memory";
+    case RowKind::Unexplained:
+      break;
   }
   return "unexplained";
 }
@@ -148,7 +176,8 @@ document::Table space_table(const SpaceReport& space, const std::string& moment,
   if (space.beside.empty()) return table;
   int64_t beside = 0;
   for (const Row& row : space.beside) beside += row.bytes;
-  table.lines.push_back({"Beside the total", mebibytes(beside), "nvidia-smi does not charge this to the process", 0});
+  table.lines.push_back(
+      {"Beside the total", mebibytes(beside), "nvidia-smi does not charge this to the process", 0});
   add_rows(table, space.beside, beside, everything);
   return table;
 }

@@ -36,12 +36,14 @@ std::string lay_out(const Notice& notice) {
 
 std::string lay_out(const Table& table) {
   size_t width = kNarrowestLabels;
-  for (const Line& line : table.lines) width = std::max(width, std::min(kWidestLabels, size_t{2} * line.depth + line.label.size()));
+  for (const Line& line : table.lines)
+    width = std::max(width, std::min(kWidestLabels, size_t{2} * line.depth + line.label.size()));
   std::string text;
   for (const Line& line : table.lines) {
     const std::string label = std::string(size_t{2} * line.depth, ' ') + printable(line.label);
     const bool has_unit = line.depth == 0 && !line.amount.empty();
-    std::string row = fmt::format("{:{}} {:>7} {:3}   {}", label, width, line.amount, has_unit ? "MiB" : "", printable(line.detail));
+    std::string row = fmt::format("{:{}} {:>7} {:3}   {}", label, width, line.amount, has_unit ? "MiB" : "",
+                                  printable(line.detail));
     text += row.erase(row.find_last_not_of(' ') + 1) + '\n';
   }
   return text;
@@ -52,7 +54,8 @@ std::string lay_out(const Table& table) {
 std::string as_text(const Document& document) {
   std::string text;
   for (const Part& part : document) {
-    text += (text.empty() ? "" : "\n") + std::visit([](const auto& content) { return lay_out(content); }, part);
+    text +=
+        (text.empty() ? "" : "\n") + std::visit([](const auto& content) { return lay_out(content); }, part);
   }
   return text;
 }

@@ -15,13 +15,20 @@ std::string ending_text(const ProcessReport& process) {
   if (process.end == EndReason::Replaced) return "executed another program";
   if (!process.exit) return process.end == EndReason::Died ? "ended" : "was still running";
   switch (process.exit->signal) {
-    case 0: return process.exit->code == 0 ? "exited" : fmt::format("exited with status {}", process.exit->code);
-    case SIGABRT: return "aborted";
-    case SIGSEGV: return "crashed (SIGSEGV)";
-    case SIGINT: return "was interrupted (SIGINT)";
-    case SIGTERM: return "was terminated (SIGTERM)";
-    case SIGKILL: return "was killed (SIGKILL)";
-    default: return fmt::format("was ended by signal {}", process.exit->signal);
+    case 0:
+      return process.exit->code == 0 ? "exited" : fmt::format("exited with status {}", process.exit->code);
+    case SIGABRT:
+      return "aborted";
+    case SIGSEGV:
+      return "crashed (SIGSEGV)";
+    case SIGINT:
+      return "was interrupted (SIGINT)";
+    case SIGTERM:
+      return "was terminated (SIGTERM)";
+    case SIGKILL:
+      return "was killed (SIGKILL)";
+    default:
+      return fmt::format("was ended by signal {}", process.exit->signal);
   }
 }
 
@@ -45,7 +52,9 @@ std::string size_text(double bytes) {
   if (std::abs(bytes) < 1000) return fmt::format("{:.0f} B", bytes);
   const bool small = std::abs(bytes) < 1000 * 1024;
   const double value = bytes / (small ? 1024 : kMebibyte);
-  return fmt::format("{} {}", std::abs(value) < 9.95 ? fmt::format("{:.1f}", value) : grouped(std::llround(value)), small ? "KiB" : "MiB");
+  return fmt::format("{} {}",
+                     std::abs(value) < 9.95 ? fmt::format("{:.1f}", value) : grouped(std::llround(value)),
+                     small ? "KiB" : "MiB");
 }
 
 std::string duration_text(double seconds) {
@@ -58,12 +67,16 @@ std::string duration_text(double seconds) {
 }
 
 std::string count_text(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", grouped(static_cast<int64_t>(count)), noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
+  return fmt::format("{} {}{}", grouped(static_cast<int64_t>(count)), noun,
+                     count == 1            ? ""
+                     : noun.ends_with('s') ? "es"
+                                           : "s");
 }
 
 std::string printable(std::string_view text) {
   std::string result(text);
-  std::replace_if(result.begin(), result.end(), [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, ' ');
+  std::replace_if(
+      result.begin(), result.end(), [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, ' ');
   return result;
 }
 
@@ -72,7 +85,8 @@ std::string command_text(const std::vector<std::string>& command) {
   std::string text;
   for (const std::string& word : command) {
     constexpr size_t kLongestPath = 24;
-    text.append(text.empty() ? "" : " ").append(word.starts_with('/') && word.size() > kLongestPath ? file_name(word) : word);
+    text.append(text.empty() ? "" : " ")
+        .append(word.starts_with('/') && word.size() > kLongestPath ? file_name(word) : word);
   }
   if (text.size() > kLongest) {
     size_t cut = kLongest - 3;
@@ -83,9 +97,11 @@ std::string command_text(const std::vector<std::string>& command) {
 }
 
 std::string site_text(const Site& site) {
-  const bool callable = !site.function.empty() && site.function.find_first_of("+<") == std::string::npos && !site.function.ends_with(')');
+  const bool callable = !site.function.empty() && site.function.find_first_of("+<") == std::string::npos &&
+                        !site.function.ends_with(')');
   std::string text = site.function + (callable ? "()" : "");
-  if (!site.file.empty()) return fmt::format("{}{}{}:{}", text, text.empty() ? "" : " ", file_name(site.file), site.line);
+  if (!site.file.empty())
+    return fmt::format("{}{}{}:{}", text, text.empty() ? "" : " ", file_name(site.file), site.line);
   return callable ? fmt::format("{} in {}", text, site.binary) : text;
 }
 
@@ -94,8 +110,8 @@ std::string origin_text(std::string_view call, const Site& site) {
 }
 
 std::string headline(const ProcessReport& process) {
-  return fmt::format("{} (pid {}) {} after {}", command_text(process.command), process.pid, ending_text(process),
-                     duration_text(static_cast<double>(process.duration_ns) / 1e9));
+  return fmt::format("{} (pid {}) {} after {}", command_text(process.command), process.pid,
+                     ending_text(process), duration_text(static_cast<double>(process.duration_ns) / 1e9));
 }
 
 }  // namespace vramwhy

@@ -61,7 +61,8 @@ struct HelloMessage {
   int attached() {
     int descriptor = -1;
     const cmsghdr* rights = CMSG_FIRSTHDR(&header);
-    if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof descriptor)) {
+    if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS &&
+        rights->cmsg_len == CMSG_LEN(sizeof descriptor)) {
       std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
     }
     return descriptor;

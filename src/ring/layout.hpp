@@ -44,6 +44,8 @@ constexpr uint64_t record_words(uint64_t payload_bytes) { return 1 + kEventWords
 constexpr uint64_t seal(uint64_t position, uint64_t payload_bytes) {
   return (position ^ 0xa5c3'96e1'b7d2) << 16 | payload_bytes;
 }
-constexpr bool is_seal_of(uint64_t word, uint64_t position) { return (word & ~kMaxPayloadBytes) == seal(position, 0); }
+constexpr bool is_seal_of(uint64_t word, uint64_t position) {
+  return (word & ~kMaxPayloadBytes) == seal(position, 0);
+}
 
 }  // namespace vramwhy::ring

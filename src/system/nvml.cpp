@@ -30,7 +30,8 @@ struct ProcessInfo {  // nvmlProcessInfo_v2_t
 template <class... Arguments>
 int Nvml::call(const char* function, Arguments... arguments) const {
   void* address = dlsym(library_, function);
-  return address == nullptr ? kFunctionNotFound : reinterpret_cast<int (*)(Arguments...)>(address)(arguments...);
+  return address == nullptr ? kFunctionNotFound
+                            : reinterpret_cast<int (*)(Arguments...)>(address)(arguments...);
 }
 
 Nvml::Nvml() : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL)) {
@@ -43,7 +44,8 @@ Nvml::Nvml() : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL)) {
     return;
   }
   std::array<char, 96> text{};
-  if (call("nvmlSystemGetDriverVersion", text.data(), unsigned{text.size()}) == 0) driver_version_ = text.data();
+  if (call("nvmlSystemGetDriverVersion", text.data(), unsigned{text.size()}) == 0)
+    driver_version_ = text.data();
   unsigned count = 0;
   call("nvmlDeviceGetCount_v2", &count);
   for (unsigned index = 0; index < count; ++index) {
@@ -62,14 +64,17 @@ Nvml::Nvml() : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL)) {
 Nvml::Usage Nvml::usage(const Device& device) const {
   constexpr unsigned kMaxProcesses = 1024;
   Usage usage;
-  std::vector<ProcessInfo> processes(size_t{2} * kMaxProcesses);  // spare room, should a driver's entries be larger
+  std::vector<ProcessInfo> processes(size_t{2} *
+                                     kMaxProcesses);  // spare room, should a driver's entries be larger
   // A process that uses both CUDA and graphics is in both lists, with its whole figure in each.
-  for (const char* list : {"nvmlDeviceGetComputeRunningProcesses_v2", "nvmlDeviceGetGraphicsRunningProcesses_v2"}) {
+  for (const char* list :
+       {"nvmlDeviceGetComputeRunningProcesses_v2", "nvmlDeviceGetGraphicsRunningProcesses_v2"}) {
     unsigned count = kMaxProcesses;
     if (call(list, device.handle, &count, processes.data()) != 0) continue;
     usage.supported = true;
     for (unsigned i = 0; i < std::min(count, kMaxProcesses); ++i) {
-      if (processes[i].used_bytes != kNotAvailable) usage.bytes_by_pid[static_cast<int>(processes[i].pid)] = processes[i].used_bytes;
+      if (processes[i].used_bytes != kNotAvailable)
+        usage.bytes_by_pid[static_cast<int>(processes[i].pid)] = processes[i].used_bytes;
     }
   }
   return usage;

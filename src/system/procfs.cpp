@@ -24,7 +24,9 @@ std::optional<std::string> read_file(const std::string& path) {
   }
 }
 
-std::optional<std::string> read(int pid, std::string_view file) { return read_file(fmt::format("/proc/{}/{}", pid, file)); }
+std::optional<std::string> read(int pid, std::string_view file) {
+  return read_file(fmt::format("/proc/{}/{}", pid, file));
+}
 
 std::optional<uint64_t> start_time(int pid) {
   constexpr int kStateField = 3, kThreadsField = 20, kStartTimeField = 22;
@@ -33,7 +35,8 @@ std::optional<uint64_t> start_time(int pid) {
   std::array<std::string, kStartTimeField + 1> fields;
   for (int i = kStateField; i <= kStartTimeField; ++i) text >> fields[i];
   // A main thread that has exited alone is a zombie too, while the others run on.
-  const bool dead = (fields[kStateField] == "Z" || fields[kStateField] == "X") && std::atoi(fields[kThreadsField].c_str()) <= 1;
+  const bool dead = (fields[kStateField] == "Z" || fields[kStateField] == "X") &&
+                    std::atoi(fields[kThreadsField].c_str()) <= 1;
   if (!text || dead) return std::nullopt;
   return std::strtoull(fields[kStartTimeField].c_str(), nullptr, 10);
 }

@@ -16,7 +16,9 @@ constexpr size_t kMaxChunkBytes = 16 << 20;
 // A record starts with one of these, or with kFirstEvent plus its EventType.
 enum Tag : uint64_t { kString, kFrame, kStack, kFirstEvent = 8 };
 
-constexpr uint64_t zigzag(int64_t value) { return static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63); }
+constexpr uint64_t zigzag(int64_t value) {
+  return static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63);
+}
 constexpr uint64_t unzigzag(uint64_t value) { return value >> 1 ^ (0 - (value & 1)); }
 
 }  // namespace vramwhy::format

@@ -24,7 +24,7 @@ enum class ObjectKind : uint64_t {
   Event,
   Module,
   Library,  // kernel code that belongs to no one context
-  Kernel,  // not held: it names a handle that was got from a module, a library or another kernel
+  Kernel,   // not held: it names a handle that was got from a module, a library or another kernel
   Graph,
   GraphExecutable,
   TextureObject,

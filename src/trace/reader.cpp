@@ -79,7 +79,8 @@ class RecordDecoder {
       const std::string_view text = in.take(in.number());
       if (tables_ != nullptr) tables_->strings.emplace_back(text);
     } else if (tag == format::kFrame) {
-      const Frame frame{static_cast<FrameKind>(in.number()), string(), in.number(), string(), string(), in.number()};
+      const Frame frame{
+          static_cast<FrameKind>(in.number()), string(), in.number(), string(), string(), in.number()};
       if (tables_ != nullptr) tables_->frames.push_back(frame);
     } else if (tag == format::kStack) {
       const uint64_t distance = in.number_below(known_.stacks.size() + 1);
@@ -101,12 +102,15 @@ void check_header(std::string_view bytes, const std::string& name) {
   if (!bytes.starts_with(format::kMagic.substr(0, bytes.size()))) {
     throw Error("{} is not a vramwhy trace; record one with `vramwhy run -- COMMAND`", name);
   }
-  if (bytes.size() < format::kHeaderBytes) throw Error("{} is a trace that was cut off inside its header", name);
+  if (bytes.size() < format::kHeaderBytes)
+    throw Error("{} is a trace that was cut off inside its header", name);
   uint32_t version = 0;
   std::memcpy(&version, bytes.data() + format::kMagic.size(), sizeof version);
   if (version > format::kVersion) {
-    throw Error("{} is from a newer version of vramwhy (trace format {}; this one reads up to {}): upgrade to open it", name,
-                version, format::kVersion);
+    throw Error(
+        "{} is from a newer version of vramwhy (trace format {}; this one reads up to {}): upgrade to open "
+        "it",
+        name, version, format::kVersion);
   }
 }
 
@@ -153,7 +157,8 @@ std::string Trace::decode(Symbols* tables, const Visitor& visit) const {
     const auto size = ZSTD_getFrameContentSize(rest.data(), rest.size());
     if (ZSTD_isError(packed) != 0 || size > format::kMaxChunkBytes) return damaged();
     chunk.resize(size);
-    if (ZSTD_decompressDCtx(context.get(), chunk.data(), chunk.size(), rest.data(), packed) != size) return damaged();
+    if (ZSTD_decompressDCtx(context.get(), chunk.data(), chunk.size(), rest.data(), packed) != size)
+      return damaged();
     try {
       ImageId image = 0;
       Event event{};

@@ -10,7 +10,8 @@
 
 namespace vramwhy {
 
-TraceWriter::TraceWriter(int descriptor, const Symbols& symbols) : descriptor_(descriptor), symbols_(symbols) {
+TraceWriter::TraceWriter(int descriptor, const Symbols& symbols)
+    : descriptor_(descriptor), symbols_(symbols) {
   std::string header(format::kMagic);
   header.append(reinterpret_cast<const char*>(&format::kVersion), sizeof format::kVersion);
   write(header);
@@ -43,7 +44,8 @@ void TraceWriter::add_new_symbols() {
     const Frame& frame = symbols_.frames[frames_written_];
     put(format::kFrame);
     put(static_cast<uint64_t>(frame.kind));
-    for (const uint64_t field : {frame.library, frame.offset, frame.function, frame.file, frame.line}) put(field);
+    for (const uint64_t field : {frame.library, frame.offset, frame.function, frame.file, frame.line})
+      put(field);
     end_record();
   }
   for (; stacks_written_ < symbols_.stacks.size(); ++stacks_written_) {
@@ -68,7 +70,8 @@ void TraceWriter::flush() {
   const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   std::string packed(ZSTD_compressBound(chunk_.size()), '\0');
-  const size_t size = ZSTD_compress2(context.get(), packed.data(), packed.size(), chunk_.data(), chunk_.size());
+  const size_t size =
+      ZSTD_compress2(context.get(), packed.data(), packed.size(), chunk_.data(), chunk_.size());
   if (ZSTD_isError(size) != 0) {
     failure_ = ZSTD_getErrorName(size);
   } else {

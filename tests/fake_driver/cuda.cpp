@@ -57,7 +57,8 @@ size_t whole_blocks(size_t bytes) { return (bytes + kBlockBytes - 1) / kBlockByt
 uint32_t take_block(int device, size_t bytes) {
   std::array<uint64_t, 16> parameters{};
   parameters[8] = whole_blocks(bytes);
-  fake::Alloc call{kClientHandle, fake::kFirstDeviceHandle + gpu_of(device), driver.next_handle++, fake::kVideoMemory, &parameters};
+  fake::Alloc call{kClientHandle, fake::kFirstDeviceHandle + gpu_of(device), driver.next_handle++,
+                   fake::kVideoMemory, &parameters};
   call_rm(fake::kAlloc, call);
   return call.status == 0 && call.status_before_535 == 0 ? call.handle : 0;
 }
@@ -67,7 +68,9 @@ void give_back(uint32_t block) {
   if (block != 0) call_rm(fake::kFree, call);
 }
 
-Handle new_address(size_t bytes) { return std::exchange(driver.next_address, driver.next_address + whole_blocks(bytes)); }
+Handle new_address(size_t bytes) {
+  return std::exchange(driver.next_address, driver.next_address + whole_blocks(bytes));
+}
 
 void size_local_memory(Context& context, size_t frame_bytes) {
   give_back(context.local_memory);
@@ -110,7 +113,8 @@ int cuInit(unsigned /*flags*/) {
       uint32_t size, status;
     } control{kClientHandle, kClientHandle, 0x205, 0, &identity, sizeof identity, 0};
     call_rm(fake::kControl, control);
-    fake::Alloc device{kClientHandle, kClientHandle, fake::kFirstDeviceHandle + gpu, fake::kDevice, &instance};
+    fake::Alloc device{kClientHandle, kClientHandle, fake::kFirstDeviceHandle + gpu, fake::kDevice,
+                       &instance};
     call_rm(fake::kAlloc, device);
   }
   return 0;
@@ -123,10 +127,12 @@ int cuDriverGetVersion(int* version) {
 
 int cuGetProcAddress(const char* name, void** function, int version, uint64_t /*flags*/) {
   const std::map<std::string, void*> functions{
-      {"cuGetProcAddress", version >= 12000 ? reinterpret_cast<void*>(cuGetProcAddress_v2) : reinterpret_cast<void*>(cuGetProcAddress)},
+      {"cuGetProcAddress", version >= 12000 ? reinterpret_cast<void*>(cuGetProcAddress_v2)
+                                            : reinterpret_cast<void*>(cuGetProcAddress)},
       {"cuInit", reinterpret_cast<void*>(cuInit)},
       {"cuCtxCreate", reinterpret_cast<void*>(cuCtxCreate_v2)},
-      {"cuMemAlloc", version >= 3020 ? reinterpret_cast<void*>(cuMemAlloc_v2) : reinterpret_cast<void*>(cuMemAlloc)}};
+      {"cuMemAlloc",
+       version >= 3020 ? reinterpret_cast<void*>(cuMemAlloc_v2) : reinterpret_cast<void*>(cuMemAlloc)}};
   *function = functions.contains(name) ? functions.at(name) : nullptr;
   return *function == nullptr ? kInvalidValue : 0;
 }
@@ -137,7 +143,8 @@ int cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
-  const std::map<int, int> attributes{{16, 16}, {39, 2048}, {33, fake::pci_bus(gpu_of(device))}, {75, 8}, {76, 6}};
+  const std::map<int, int> attributes{
+      {16, 16}, {39, 2048}, {33, fake::pci_bus(gpu_of(device))}, {75, 8}, {76, 6}};
   *value = attributes.contains(attribute) ? attributes.at(attribute) : 0;
   return 0;
 }
@@ -197,7 +204,8 @@ int cuMemAlloc_v2(Handle* address, size_t bytes) {
   return in_context([&](Context& context) {
     if (address == nullptr) return kInvalidValue;
     const bool small = bytes <= kMebibyte;
-    const bool fits = small && context.next_small % kBlockBytes != 0 && context.next_small % kBlockBytes + bytes <= kBlockBytes;
+    const bool fits = small && context.next_small % kBlockBytes != 0 &&
+                      context.next_small % kBlockBytes + bytes <= kBlockBytes;
     const uint32_t block = fits ? 0 : take_block(context.device, bytes);
     if (!fits && block == 0) return kOutOfMemory;
     *address = fits ? context.next_small : new_address(bytes);
@@ -259,7 +267,8 @@ int cuModuleLoadData(Handle* module, const void* image) {
   return in_context([&](Context& context) {
     context.blocks.push_back(take_block(context.device, kBlockBytes));
     const bool is_ptx = *static_cast<const char*>(image) == '\n';
-    driver.frames[*module = driver.next_handle++] = is_ptx ? 4096 : static_cast<const FakeImage*>(image)->frame_bytes;
+    driver.frames[*module = driver.next_handle++] =
+        is_ptx ? 4096 : static_cast<const FakeImage*>(image)->frame_bytes;
     return 0;
   });
 }
@@ -272,9 +281,9 @@ int cuModuleGetFunction(Handle* kernel, Handle module, const char* /*name*/) {
 }
 
 // The last argument comes back as the status, to show that all eleven arrive.
-int cuLaunchKernel(Handle kernel, unsigned /*grid_x*/, unsigned /*grid_y*/, unsigned /*grid_z*/, unsigned /*block_x*/,
-                   unsigned /*block_y*/, unsigned /*block_z*/, unsigned /*shared_bytes*/, Handle /*stream*/, void** /*parameters*/,
-                   void** extra) {
+int cuLaunchKernel(Handle kernel, unsigned /*grid_x*/, unsigned /*grid_y*/, unsigned /*grid_z*/,
+                   unsigned /*block_x*/, unsigned /*block_y*/, unsigned /*block_z*/,
+                   unsigned /*shared_bytes*/, Handle /*stream*/, void** /*parameters*/, void** extra) {
   return in_context([&](Context& context) {
     if (driver.frames.at(kernel) > context.frame_bytes) size_local_memory(context, driver.frames.at(kernel));
     return static_cast<int>(reinterpret_cast<uintptr_t>(extra));

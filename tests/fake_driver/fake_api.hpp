@@ -38,8 +38,9 @@ int cuEventCreate(Handle* event, unsigned flags);
 int cuEventDestroy_v2(Handle event);
 int cuModuleLoadData(Handle* module, const void* image);
 int cuModuleGetFunction(Handle* kernel, Handle module, const char* name);
-int cuLaunchKernel(Handle kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
-                   unsigned block_z, unsigned shared_bytes, Handle stream, void** parameters, void** extra);
+int cuLaunchKernel(Handle kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                   unsigned block_y, unsigned block_z, unsigned shared_bytes, Handle stream,
+                   void** parameters, void** extra);
 int cublasCreate_v2(Handle* handle);
 int cublasDestroy_v2(Handle handle);
 }

@@ -29,7 +29,8 @@ void publish() {
 void allocate(fake::Alloc& call) {
   constexpr uint32_t kNoMemory = 0x51;
   if (call.type != fake::kVideoMemory) return;
-  const Memory memory{call.parent - fake::kFirstDeviceHandle, static_cast<const uint64_t*>(call.parameters)[8]};
+  const Memory memory{call.parent - fake::kFirstDeviceHandle,
+                      static_cast<const uint64_t*>(call.parameters)[8]};
   if (used.at(memory.gpu) + memory.bytes > fake::kGpuBytes) {
     (std::stoi(fake::driver_version()) < 535 ? call.status_before_535 : call.status) = kNoMemory;
     return;

@@ -19,8 +19,12 @@ struct Process {
 extern "C" {
 
 int nvmlInit_v2() { return 0; }
-int nvmlSystemGetDriverVersion(char* text, unsigned size) { return std::snprintf(text, size, "%s", fake::driver_version().c_str()) < 0 ? 1 : 0; }
-int nvmlDeviceGetName(uintptr_t /*gpu*/, char* text, unsigned size) { return std::snprintf(text, size, "Fake GPU") < 0 ? 1 : 0; }
+int nvmlSystemGetDriverVersion(char* text, unsigned size) {
+  return std::snprintf(text, size, "%s", fake::driver_version().c_str()) < 0 ? 1 : 0;
+}
+int nvmlDeviceGetName(uintptr_t /*gpu*/, char* text, unsigned size) {
+  return std::snprintf(text, size, "Fake GPU") < 0 ? 1 : 0;
+}
 
 int nvmlDeviceGetCount_v2(unsigned* count) {
   *count = fake::kGpus;

@@ -21,7 +21,19 @@ def python(script, *arguments):
     return [sys.executable, ROOT / "tests/gpu/workloads" / script, *arguments]
 
 
-STEP_SCENARIOS = "contexts kernels streams graphs buffers pool virtual sharing cublas cudnn solvers".split()
+STEP_SCENARIOS = [
+    "contexts",
+    "kernels",
+    "streams",
+    "graphs",
+    "buffers",
+    "pool",
+    "virtual",
+    "sharing",
+    "cublas",
+    "cudnn",
+    "solvers",
+]
 
 # name: (command, environment)
 RECORDED = {
@@ -62,7 +74,9 @@ def run_bare(folder, name):
 
 def capture(folder, name):
     log = folder / f"{name}.ioctls"
-    result = run(*RECORDED[name][0], env={"LD_PRELOAD": BUILD / "tests/libioctl_capture.so", "IOCTL_CAPTURE": log})
+    result = run(
+        *RECORDED[name][0], env={"LD_PRELOAD": BUILD / "tests/libioctl_capture.so", "IOCTL_CAPTURE": log}
+    )
     log.with_suffix(".ioctls.gz").write_bytes(gzip.compress(log.read_bytes(), mtime=0))
     log.unlink()
     return f"status {result.returncode}"

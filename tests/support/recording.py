@@ -79,7 +79,10 @@ def is_at(item, label):
     site = item["site"]
     if not site or not site["file"]:
         return False
-    sources = [*ROOT.glob(f"tests/**/{Path(site['file']).name}"), *ROOT.glob(f"examples/**/{Path(site['file']).name}")]
+    sources = [
+        *ROOT.glob(f"tests/**/{Path(site['file']).name}"),
+        *ROOT.glob(f"examples/**/{Path(site['file']).name}"),
+    ]
     lines = ["".join(source.read_text().splitlines()[site["line"] - 1 : site["line"]]) for source in sources]
     return any(line.endswith(f"site: {label}") for line in lines)
 

@@ -41,10 +41,10 @@ __attribute__((noinline)) int forward(Row row, const void* caller, Call& call) {
 
 }  // namespace
 
-#define HOOK(symbol, ...)                                            \
-  VRAMWHY_EXPORT int symbol(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) {  \
-    Call call{{VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT)}};                \
-    return forward(Row::symbol, __builtin_return_address(0), call);  \
+#define HOOK(symbol, ...)                                           \
+  VRAMWHY_EXPORT int symbol(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) { \
+    Call call{{VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT)}};               \
+    return forward(Row::symbol, __builtin_return_address(0), call); \
   }
 #include "recorder/cuda/functions.def"
 #undef HOOK

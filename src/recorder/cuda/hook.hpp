@@ -8,8 +8,9 @@
 // Every hooked function takes only integers, pointers and plain structures, and returns a status. So one
 // signature serves for all: forward this many words, whatever the function declares. The most that any
 // needs is ncclCommInitRank's on x86-64, with six registers and a 128-byte structure on the stack.
-#define VRAMWHY_EACH_WORD(P) \
-  P(0), P(1), P(2), P(3), P(4), P(5), P(6), P(7), P(8), P(9), P(10), P(11), P(12), P(13), P(14), P(15), P(16), P(17), P(18), P(19), P(20), P(21)
+#define VRAMWHY_EACH_WORD(P)                                                                            \
+  P(0), P(1), P(2), P(3), P(4), P(5), P(6), P(7), P(8), P(9), P(10), P(11), P(12), P(13), P(14), P(15), \
+      P(16), P(17), P(18), P(19), P(20), P(21)
 #define VRAMWHY_PARAMETER(n) uint64_t word##n
 #define VRAMWHY_ARGUMENT(n) word##n
 
@@ -61,9 +62,9 @@ struct Hook {
   Action action = Action::Observe;
   CallRole role = CallRole::Other;
   ObjectKind kind = ObjectKind::None;
-  Reader handle = zero;    // the object made, released or used
-  Reader bytes = zero;     // its size; for a limit, the new value
-  Reader detail = zero;    // see event::Create
+  Reader handle = zero;     // the object made, released or used
+  Reader bytes = zero;      // its size; for a limit, the new value
+  Reader detail = zero;     // see event::Create
   Reader device = nullptr;  // the ordinal, if not the current context's
   Reader name = nullptr;    // a kernel's symbol
   Reader skip = zero;       // non-zero if the call made nothing after all

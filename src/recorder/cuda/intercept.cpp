@@ -30,7 +30,8 @@ bool is_success(const Hook& hook, int status) {
 bool releases(const Hook& hook) { return hook.action == Action::Release || hook.action == Action::Reset; }
 
 event::CallBegin describe_call(const Hook& hook, const Call& call) {
-  if (hook.action == Action::Observe || hook.action == Action::Launch) return {hook.role, hook.handle(call), hook.bytes(call)};
+  if (hook.action == Action::Observe || hook.action == Action::Launch)
+    return {hook.role, hook.handle(call), hook.bytes(call)};
   return {hook.role, hook.detail(call), 0};
 }
 
@@ -47,15 +48,18 @@ uint64_t gpu_of_call(const Recording& recording, const Hook& hook, const Call& c
 void record_release(const Hook& hook, const Call& call) {
   const Recording recording;
   if (!recording) return;
-  recording.write(event::Release{hook.kind, hook.handle(call), hook.bytes(call), hook.action == Action::Reset ? 1U : 0U},
-                  capture_stack(recording), recording.name(hook.symbol));
+  recording.write(
+      event::Release{hook.kind, hook.handle(call), hook.bytes(call), hook.action == Action::Reset ? 1U : 0U},
+      capture_stack(recording), recording.name(hook.symbol));
 }
 
-void record_creation(const Recording& recording, const Hook& hook, const Call& call, uint64_t handle, uint64_t bytes) {
+void record_creation(const Recording& recording, const Hook& hook, const Call& call, uint64_t handle,
+                     uint64_t bytes) {
   if ((handle == 0 && hook.kind != ObjectKind::Plan) || hook.skip(call) != 0) return;
   if (hook.role == CallRole::Code) report_library_changes(recording);  // the image may lie in a new one
   if (hook.role == CallRole::Context) context_hint = handle;
-  recording.write(event::Create{hook.kind, handle, bytes, gpu_of_call(recording, hook, call), current_context(), hook.detail(call)},
+  recording.write(event::Create{hook.kind, handle, bytes, gpu_of_call(recording, hook, call),
+                                current_context(), hook.detail(call)},
                   capture_stack(recording), recording.name(hook.symbol));
 }
 
@@ -66,7 +70,8 @@ void record_failure(const Recording& recording, const Hook& hook, const Call& ca
   // Any other error may be the driver refusing the very pointers that the readers follow.
   const uint64_t bytes = out_of_memory && hook.action == Action::Create ? hook.bytes(call) : 0;
   const uint64_t gpu = out_of_memory ? gpu_of_call(recording, hook, call) : kNoGpu;
-  recording.write(event::Failure{hook.kind, static_cast<uint64_t>(status), bytes, gpu, releases(hook) ? 1U : 0U, out_of_memory ? 1U : 0U},
+  recording.write(event::Failure{hook.kind, static_cast<uint64_t>(status), bytes, gpu,
+                                 releases(hook) ? 1U : 0U, out_of_memory ? 1U : 0U},
                   capture_stack(recording), recording.name(hook.symbol));
 }
 
@@ -105,14 +110,17 @@ bool is_news(const Hook& hook, const Call& call) {
     case Action::Launch:
     case Action::NameKernel: {  // runtimes look the same kernel up before every launch
       const uint64_t source = hook.action == Action::Launch ? context_hint : hook.detail(call);
-      const uint64_t identity = mix(mix(channel::seed() + code_generation.load(std::memory_order_relaxed), source), hook.handle(call));
+      const uint64_t identity = mix(
+          mix(channel::seed() + code_generation.load(std::memory_order_relaxed), source), hook.handle(call));
       if (known_kernels.contains(identity)) return false;
       known_kernels.insert(identity);
       return true;
     }
     case Action::Release:
     case Action::Reset:
-      if (hook.kind == ObjectKind::Module || hook.kind == ObjectKind::Library || hook.role == CallRole::Context) code_generation.fetch_add(1);
+      if (hook.kind == ObjectKind::Module || hook.kind == ObjectKind::Library ||
+          hook.role == CallRole::Context)
+        code_generation.fetch_add(1);
       return false;
     default:
       return hook.action != Action::Observe;
@@ -124,7 +132,8 @@ void wrap_procedure(const Call& call) {
   const auto* name = reinterpret_cast<const char*>(arg<0>(call));
   auto** result = reinterpret_cast<void**>(arg<1>(call));
   if (name == nullptr || result == nullptr) return;
-  if (const Hook* hook = find_by_procedure(name, static_cast<int>(int_arg<2>(call)))) *result = wrap(*hook, *result);
+  if (const Hook* hook = find_by_procedure(name, static_cast<int>(int_arg<2>(call))))
+    *result = wrap(*hook, *result);
 }
 
 }  // namespace

@@ -12,10 +12,17 @@ using Role = CallRole;
 constexpr Hook creates(Role role, Kind kind, Reader handle, Reader bytes = zero, Reader detail = zero) {
   return {Action::Create, role, kind, handle, bytes, detail};
 }
-constexpr Hook releases(Kind kind, Reader handle, Role role = Role::Other) { return {Action::Release, role, kind, handle}; }
+constexpr Hook releases(Kind kind, Reader handle, Role role = Role::Other) {
+  return {Action::Release, role, kind, handle};
+}
 constexpr Hook loads_code(Reader subject) { return {Action::Observe, Role::Code, Kind::None, subject}; }
 constexpr Hook names_kernel(Reader name) {
-  return {.action = Action::NameKernel, .role = Role::Code, .kind = Kind::Kernel, .handle = out<0>, .detail = arg<1>, .name = name};
+  return {.action = Action::NameKernel,
+          .role = Role::Code,
+          .kind = Kind::Kernel,
+          .handle = out<0>,
+          .detail = arg<1>,
+          .name = name};
 }
 
 // While a stream is being captured, an allocation only adds a node to the graph.
@@ -24,7 +31,12 @@ uint64_t is_capturing(const Call& call) {
   return stream_is_capturing(call.words[Index]) ? 1 : 0;
 }
 constexpr Hook creates_on_stream(Reader captured) {
-  return {.action = Action::Create, .role = Role::Pool, .kind = Kind::AsyncBuffer, .handle = out<0>, .bytes = arg<1>, .skip = captured};
+  return {.action = Action::Create,
+          .role = Role::Pool,
+          .kind = Kind::AsyncBuffer,
+          .handle = out<0>,
+          .bytes = arg<1>,
+          .skip = captured};
 }
 
 constexpr Hook named(const char* symbol, Hook hook) {

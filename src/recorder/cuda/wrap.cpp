@@ -20,7 +20,8 @@ std::array<Binding, kWrappers> bindings;
 template <size_t Index>
 int wrapper(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) {
   Call call{{VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT)}};
-  return intercept(*bindings[Index].hook.load(), reinterpret_cast<Function*>(bindings[Index].real.load()), call);
+  return intercept(*bindings[Index].hook.load(), reinterpret_cast<Function*>(bindings[Index].real.load()),
+                   call);
 }
 
 template <size_t... Indices>
@@ -40,7 +41,8 @@ void* wrap(const Hook& hook, void* real) {
     return reinterpret_cast<void*>(kWrapperAt[i]);
   }
   if (const Recording recording; recording) {
-    recording.write_blind_spot(hook.symbol, "the program looked up more CUDA functions than the recorder can wrap");
+    recording.write_blind_spot(hook.symbol,
+                               "the program looked up more CUDA functions than the recorder can wrap");
   }
   return real;
 }

@@ -22,7 +22,9 @@ std::atomic<bool> gave_up{false};
 
 // One flag per descriptor modulo the size, never cleared: a false match only writes a spare event.
 std::array<std::atomic<bool>, 1 << 14> watched_descriptors;
-std::atomic<bool>& watched(uint64_t descriptor) { return watched_descriptors[descriptor % watched_descriptors.size()]; }
+std::atomic<bool>& watched(uint64_t descriptor) {
+  return watched_descriptors[descriptor % watched_descriptors.size()];
+}
 
 void give_up(const Recording& recording, std::string_view why) {
   if (!gave_up.exchange(true)) recording.write_fact(FactKind::UndecodedDriver, why);
@@ -30,7 +32,8 @@ void give_up(const Recording& recording, std::string_view why) {
 
 unsigned leading_number(std::string_view text) {
   unsigned number = 0;
-  for (size_t i = 0; i < text.size() && text[i] >= '0' && text[i] <= '9'; ++i) number = number * 10 + (text[i] - '0');
+  for (size_t i = 0; i < text.size() && text[i] >= '0' && text[i] <= '9'; ++i)
+    number = number * 10 + (text[i] - '0');
   return number;
 }
 
@@ -39,7 +42,8 @@ void learn_version(const Recording& recording, std::string_view version) {
   recording.write_fact(FactKind::DriverVersion, version);
   const char* assumed = std::getenv("VRAMWHY_DRIVER_ABI");
   const unsigned major = leading_number(assumed != nullptr ? assumed : version);
-  if (major < kOldestDriver || major > kNewestDriver) return give_up(recording, "its version is outside 515 to 595");
+  if (major < kOldestDriver || major > kNewestDriver)
+    return give_up(recording, "its version is outside 515 to 595");
   driver.store(major);
 }
 
@@ -73,7 +77,8 @@ Plan before(const rm::Call& call) {
   if (gave_up.load()) return Plan::Ignore;
   if (driver.load() == 0 || !rm::has_known_layout(call, driver.load())) {
     if (!rm::changes_backing(call)) return Plan::Ignore;
-    give_up(recording, driver.load() == 0 ? "it did not announce its version" : "a call has an unknown layout");
+    give_up(recording,
+            driver.load() == 0 ? "it did not announce its version" : "a call has an unknown layout");
     return Plan::Ignore;
   }
   const auto freed = rm::pending_free(call);
@@ -97,7 +102,9 @@ void after(const rm::Call& call, Plan plan, int result) {
 
 }  // namespace
 
-bool backing_is_decoded() { return driver.load(std::memory_order_relaxed) != 0 && !gave_up.load(std::memory_order_relaxed); }
+bool backing_is_decoded() {
+  return driver.load(std::memory_order_relaxed) != 0 && !gave_up.load(std::memory_order_relaxed);
+}
 
 VRAMWHY_EXPORT int ioctl(int descriptor, unsigned long request, ...) {
   va_list rest;
@@ -118,7 +125,8 @@ VRAMWHY_EXPORT int close(int descriptor) {
   if (descriptor < 0 || !watched(descriptor).load(std::memory_order_relaxed) || !channel::is_own_process()) {
     return real_close(descriptor);
   }
-  if (const Recording recording; recording) recording.write(event::DescriptorClose{static_cast<uint64_t>(descriptor)});
+  if (const Recording recording; recording)
+    recording.write(event::DescriptorClose{static_cast<uint64_t>(descriptor)});
   return real_close(descriptor);
 }
 

@@ -13,10 +13,10 @@
 #include "recorder/stack/fork_gate.hpp"
 #include "recorder/stack/libraries.hpp"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): glibc's names
+// NOLINTBEGIN(readability-identifier-naming): glibc's names
 extern "C" int __cxa_thread_atexit_impl(void (*destructor)(void*), void* object, void* library);
 extern "C" void* __dso_handle __attribute__((visibility("hidden")));
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)
 
 namespace vramwhy::recorder {
 namespace {
@@ -89,7 +89,7 @@ __attribute__((constructor)) void start() {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): libc's names
+// NOLINTBEGIN(readability-identifier-naming): libc's names
 VRAMWHY_EXPORT void _exit(int code) {
   note_exit(code, nullptr);
   real_exit(code);
@@ -97,7 +97,7 @@ VRAMWHY_EXPORT void _exit(int code) {
 }
 
 VRAMWHY_EXPORT void _Exit(int code) noexcept { recorder::_exit(code); }
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming)
 
 VRAMWHY_EXPORT pid_t waitpid(pid_t pid, int* status, int options) {
   return note_child(status, [&](int* out) { return real_waitpid(pid, out, options); });
@@ -107,7 +107,9 @@ VRAMWHY_EXPORT pid_t wait4(pid_t pid, int* status, int options, rusage* usage) n
   return note_child(status, [&](int* out) { return real_wait4(pid, out, options, usage); });
 }
 
-VRAMWHY_EXPORT pid_t wait3(int* status, int options, rusage* usage) noexcept { return recorder::wait4(-1, status, options, usage); }
+VRAMWHY_EXPORT pid_t wait3(int* status, int options, rusage* usage) noexcept {
+  return recorder::wait4(-1, status, options, usage);
+}
 
 VRAMWHY_EXPORT pid_t wait(int* status) { return recorder::waitpid(-1, status, 0); }
 

@@ -7,7 +7,6 @@
 // and hold for all of those drivers unless a comment says otherwise.
 namespace vramwhy::recorder::rm {
 
-
 constexpr unsigned kIoctlType = 'F';
 
 enum Escape : unsigned {
@@ -35,7 +34,7 @@ constexpr size_t kClientAt = 0, kParentAt = 4, kHandleAt = 8;
 
 namespace alloc {  // NVOS21 (32 bytes) and NVOS64 (40, then 48 from 535)
 constexpr size_t kClassAt = 12, kParametersAt = 16;
-constexpr size_t kMemorySizeAt = 64;    // in NV_MEMORY_ALLOCATION_PARAMS
+constexpr size_t kMemorySizeAt = 64;     // in NV_MEMORY_ALLOCATION_PARAMS
 constexpr size_t kDeviceInstanceAt = 0;  // in NV0080_ALLOC_PARAMETERS
 
 // 0 if that driver has no such form.

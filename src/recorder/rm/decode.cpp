@@ -62,9 +62,10 @@ void decode_heap(const Call& call, Sink& sink) {
   if (function != heap::kAllocSize && function != heap::kAllocTiled && function != heap::kAllocRange) return;
   if ((u32(call, heap::kFlagsAt) & heap::kVirtualFlag) != 0) return;
   const bool video = heap::is_in_video_memory(u32(call, heap::attributes_at(function)));
-  sink.add(Event::of(event::BackingCreate{video ? BackingKind::VideoMemory : BackingKind::SystemMemory,
-                                          u32(call, kClientAt), u32(call, kParentAt), u32(call, heap::kMemoryAt),
-                                          field<uint64_t>(call.arguments, heap::bytes_at(function)), 0}));
+  sink.add(
+      Event::of(event::BackingCreate{video ? BackingKind::VideoMemory : BackingKind::SystemMemory,
+                                     u32(call, kClientAt), u32(call, kParentAt), u32(call, heap::kMemoryAt),
+                                     field<uint64_t>(call.arguments, heap::bytes_at(function)), 0}));
 }
 
 // Calls `visit(handle, slot)` for each entry of an export or import of many objects.
@@ -88,21 +89,24 @@ void decode_control(const Call& call, Sink& sink) {
     case kGpuIdInfo:
     case kGpuIdInfoV2:
       if (size < id_info::kLeastSize) return;
-      return sink.add(Event::of(event::GpuIdentity{at(id_info::kInstanceAt), gpu_address(0, 0, 0) | at(id_info::kGpuIdAt)}));
+      return sink.add(Event::of(
+          event::GpuIdentity{at(id_info::kInstanceAt), gpu_address(0, 0, 0) | at(id_info::kGpuIdAt)}));
     case kExportOne:
       if (size != export_one::kSize) return;
-      return sink.add(Event::of(event::BackingExport{client, at(export_one::kHandleAt), at(export_one::kDescriptorAt), 0}));
+      return sink.add(Event::of(
+          event::BackingExport{client, at(export_one::kHandleAt), at(export_one::kDescriptorAt), 0}));
     case kImportOne:
       if (size != import_one::kSize) return;
-      return sink.add(Event::of(event::BackingImport{client, at(import_one::kParentAt), at(import_one::kHandleAt),
-                                                     at(import_one::kDescriptorAt), 0}));
+      return sink.add(Event::of(event::BackingImport{
+          client, at(import_one::kParentAt), at(import_one::kHandleAt), at(import_one::kDescriptorAt), 0}));
     case kExportMany:
       return for_each_handle(parameters, size, export_many::kHandlesAt, [&](uint64_t handle, uint64_t slot) {
         sink.add(Event::of(event::BackingExport{client, handle, at(export_many::kDescriptorAt), slot}));
       });
     case kImportMany:
       return for_each_handle(parameters, size, import_many::kHandlesAt, [&](uint64_t handle, uint64_t slot) {
-        sink.add(Event::of(event::BackingImport{client, at(import_many::kParentAt), handle, at(import_many::kDescriptorAt), slot}));
+        sink.add(Event::of(event::BackingImport{client, at(import_many::kParentAt), handle,
+                                                at(import_many::kDescriptorAt), slot}));
       });
     default:
       return;
@@ -129,8 +133,8 @@ std::string_view announced_version(const Call& call) {
 }
 
 bool changes_backing(const Call& call) {
-  return call.escape == kAlloc || call.escape == kAllocMemory || call.escape == kFree || call.escape == kDuplicate ||
-         call.escape == kHeapControl;
+  return call.escape == kAlloc || call.escape == kAllocMemory || call.escape == kFree ||
+         call.escape == kDuplicate || call.escape == kHeapControl;
 }
 
 bool has_known_layout(const Call& call, unsigned driver) { return status_offset(call, driver) != 0; }
@@ -152,9 +156,9 @@ void decode_result(const Call& call, Sink& sink) {
     case kAllocMemory:  // pins pages that the process has, or opens a window: never new memory
       return sink.add(Event::of(plain_object(call)));
     case kDuplicate:
-      return sink.add(Event::of(event::BackingDuplicate{u32(call, kClientAt), u32(call, kParentAt), u32(call, kHandleAt),
-                                                        u32(call, duplicate::kSourceClientAt),
-                                                        u32(call, duplicate::kSourceHandleAt)}));
+      return sink.add(Event::of(event::BackingDuplicate{
+          u32(call, kClientAt), u32(call, kParentAt), u32(call, kHandleAt),
+          u32(call, duplicate::kSourceClientAt), u32(call, duplicate::kSourceHandleAt)}));
     case kHeapControl:
       return decode_heap(call, sink);
     case kControl:

@@ -38,7 +38,7 @@ size_t unwind(uint64_t* frames) {
 }  // namespace
 
 uint64_t capture_stack(const Recording& recording) {
-  std::array<uint64_t, kMaxFrames> frames;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<uint64_t, kMaxFrames> frames;
   const size_t count = unwind(frames.data());
   if (count == 0) return 0;
 

@@ -25,12 +25,15 @@ struct {
 
 std::atomic<uint64_t> generation{0};
 
-uint64_t identity_of(const dl_phdr_info& library) { return hash_text(extent_of(library).start, library.dlpi_name); }
+uint64_t identity_of(const dl_phdr_info& library) {
+  return hash_text(extent_of(library).start, library.dlpi_name);
+}
 
 KnownLibrary* find_known(const dl_phdr_info& library) {
   const uint64_t identity = identity_of(library);
   auto* end = known.libraries.begin() + known.count;
-  auto* found = std::find_if(known.libraries.begin(), end, [&](const auto& entry) { return entry.identity == identity; });
+  auto* found = std::find_if(known.libraries.begin(), end,
+                             [&](const auto& entry) { return entry.identity == identity; });
   return found == end ? nullptr : found;
 }
 

@@ -16,8 +16,8 @@ constexpr int kImaginaryDescriptor = -2;
 long probe(long address) {
   constexpr int kInvalidAction = -1;
   constexpr size_t kSignalSetBytes = 8;
-  const bool readable = address != 0 && kernel::call(SYS_rt_sigprocmask, kInvalidAction, address & ~7L, nullptr,
-                                                     kSignalSetBytes) != -EFAULT;
+  const bool readable = address != 0 && kernel::call(SYS_rt_sigprocmask, kInvalidAction, address & ~7L,
+                                                     nullptr, kSignalSetBytes) != -EFAULT;
   errno = readable ? 0 : EFAULT;
   return readable ? 1 : -1;
 }
@@ -39,12 +39,15 @@ int vramwhy_unwinder_pipe2(int* descriptors, int /*flags*/) {
 
 long vramwhy_unwinder_read(int descriptor, void* buffer, size_t bytes) {
   errno = 0;  // libunwind retries while it is EINTR, whatever the result
-  return descriptor == kImaginaryDescriptor ? 1 : with_errno(kernel::call(SYS_read, descriptor, buffer, bytes));
+  return descriptor == kImaginaryDescriptor ? 1
+                                            : with_errno(kernel::call(SYS_read, descriptor, buffer, bytes));
 }
 
 long vramwhy_unwinder_write(int /*descriptor*/, long address, size_t /*bytes*/) { return probe(address); }
 
-int vramwhy_unwinder_close(int descriptor) { return static_cast<int>(with_errno(kernel::call(SYS_close, descriptor))); }
+int vramwhy_unwinder_close(int descriptor) {
+  return static_cast<int>(with_errno(kernel::call(SYS_close, descriptor)));
+}
 
 long vramwhy_unwinder_syscall(long number, long a, long b, long c, long d, long e, long f) {
   if (number == SYS_write) return probe(b);
@@ -52,7 +55,8 @@ long vramwhy_unwinder_syscall(long number, long a, long b, long c, long d, long 
   return with_errno(kernel::call(number, a, b, c, d, e, f));
 }
 
-long vramwhy_unwinder_mmap(void* address, size_t bytes, int protection, int flags, int descriptor, long offset) {
+long vramwhy_unwinder_mmap(void* address, size_t bytes, int protection, int flags, int descriptor,
+                           long offset) {
   return with_errno(kernel::call(SYS_mmap, address, bytes, protection, flags, descriptor, offset));
 }
 

@@ -30,15 +30,18 @@ void error_numbers() {
   vramwhy::mark("keeps errno");
   EXPECT(errno == EDOM);
   std::array<uint32_t, 4> arguments{};
-  EXPECT(ioctl(-1, _IOC(_IOC_READ | _IOC_WRITE, 'F', 0x29, sizeof arguments), &arguments) == -1 && errno == EBADF);
-  EXPECT(ioctl(-1, _IOC(_IOC_READ | _IOC_WRITE, 'F', 0x29, sizeof arguments), nullptr) == -1 && errno == EBADF);
+  EXPECT(ioctl(-1, _IOC(_IOC_READ | _IOC_WRITE, 'F', 0x29, sizeof arguments), &arguments) == -1 &&
+         errno == EBADF);
+  EXPECT(ioctl(-1, _IOC(_IOC_READ | _IOC_WRITE, 'F', 0x29, sizeof arguments), nullptr) == -1 &&
+         errno == EBADF);
   std::puts("kept");
 }
 
 void signal_state() {
   std::ifstream status("/proc/self/status");
   for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("SigBlk") || line.starts_with("SigIgn") || line.starts_with("Threads")) std::puts(line.c_str());
+    if (line.starts_with("SigBlk") || line.starts_with("SigIgn") || line.starts_with("Threads"))
+      std::puts(line.c_str());
   }
 }
 
@@ -82,6 +85,10 @@ void fork_while_unwinding() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv, {{"descriptors", descriptors}, {"errno", error_numbers}, {"signals", signal_state},
-                       {"cancellation", cancellation}, {"fork", fork_while_unwinding}});
+  return run_scenario(argc, argv,
+                      {{"descriptors", descriptors},
+                       {"errno", error_numbers},
+                       {"signals", signal_state},
+                       {"cancellation", cancellation},
+                       {"fork", fork_while_unwinding}});
 }

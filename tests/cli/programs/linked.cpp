@@ -41,7 +41,8 @@ void basic() {
   vramwhy::mark("before launch");
   cuModuleLoadData(&handle, &image);
   cuModuleGetFunction(&handle, handle, "_Z6deblurPfi");
-  EXPECT(cuLaunchKernel(handle, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, reinterpret_cast<void**>(42)) == 42);  // site: launch
+  EXPECT(cuLaunchKernel(handle, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, reinterpret_cast<void**>(42)) ==
+         42);  // site: launch
 }
 
 void brief_peak() {
@@ -121,11 +122,11 @@ void children() {
     hold();
     std::raise(SIGKILL);
   }
-  if (vfork() == 0) {  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  if (vfork() == 0) {
     execv(command[0], arguments);
     _exit(1);
   }
-  if (vfork() == 0) _exit(9);  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  if (vfork() == 0) _exit(9);
   pid_t child = 0;
   posix_spawn(&child, command[0], nullptr, nullptr, arguments, environ);
   while (wait(nullptr) > 0) {
@@ -145,7 +146,15 @@ void outlive_collector() {
 
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
-                      {{"basic", basic}, {"brief-peak", brief_peak}, {"failures", failures}, {"references", references},
-                       {"two-gpus", two_gpus}, {"threads", threads}, {"hold", hold}, {"die", die}, {"wait", wait_for_signal},
-                       {"children", children}, {"outlive-collector", outlive_collector}});
+                      {{"basic", basic},
+                       {"brief-peak", brief_peak},
+                       {"failures", failures},
+                       {"references", references},
+                       {"two-gpus", two_gpus},
+                       {"threads", threads},
+                       {"hold", hold},
+                       {"die", die},
+                       {"wait", wait_for_signal},
+                       {"children", children},
+                       {"outlive-collector", outlive_collector}});
 }

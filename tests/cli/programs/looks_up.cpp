@@ -15,12 +15,15 @@ void allocate_through(void* init, void* create_context, void* allocate) {
   reinterpret_cast<decltype(&cuMemAlloc_v2)>(allocate)(&handle, 12 * kMebibyte);  // site: looked-up
 }
 
-void cuda_10() { allocate_through(from_driver("cuInit"), from_driver("cuCtxCreate_v2"), from_driver("cuMemAlloc_v2")); }
+void cuda_10() {
+  allocate_through(from_driver("cuInit"), from_driver("cuCtxCreate_v2"), from_driver("cuMemAlloc_v2"));
+}
 
 void cuda_11() {
   const auto find = [](const char* name, int version) {
     void* function = nullptr;
-    reinterpret_cast<decltype(&cuGetProcAddress)>(from_driver("cuGetProcAddress"))(name, &function, version, 0);
+    reinterpret_cast<decltype(&cuGetProcAddress)>(from_driver("cuGetProcAddress"))(name, &function, version,
+                                                                                   0);
     return function;
   };
   // The form with 32-bit pointers has another layout, and must be left alone.
@@ -58,11 +61,17 @@ void probe() {
   EXPECT(dlsym(RTLD_DEFAULT, "cuInit") == nullptr && dlerror() != nullptr);
   EXPECT(dlsym(dlopen(nullptr, RTLD_NOW), "cublasCreate_v2") == nullptr);
   dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
-  allocate_through(dlsym(RTLD_DEFAULT, "cuInit"), dlsym(RTLD_DEFAULT, "cuCtxCreate_v2"), dlsym(RTLD_DEFAULT, "cuMemAlloc_v2"));
+  allocate_through(dlsym(RTLD_DEFAULT, "cuInit"), dlsym(RTLD_DEFAULT, "cuCtxCreate_v2"),
+                   dlsym(RTLD_DEFAULT, "cuMemAlloc_v2"));
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv, {{"cuda-10", cuda_10}, {"cuda-11", cuda_11}, {"cuda-13", cuda_13}, {"plugins", plugins}, {"probe", probe}});
+  return run_scenario(argc, argv,
+                      {{"cuda-10", cuda_10},
+                       {"cuda-11", cuda_11},
+                       {"cuda-13", cuda_13},
+                       {"plugins", plugins},
+                       {"probe", probe}});
 }

@@ -28,7 +28,8 @@ std::string hex_of(const void* address, size_t length) {
   const iovec remote{const_cast<void*>(address), length};
   bytes.resize(std::max<ssize_t>(0, process_vm_readv(getpid(), &local, 1, &remote, 1, 0)));
   std::string hex;
-  for (const unsigned char byte : bytes) hex += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+  for (const unsigned char byte : bytes)
+    hex += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
   return hex.empty() ? "-" : hex;
 }
 

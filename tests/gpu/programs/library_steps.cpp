@@ -27,7 +27,8 @@ void blas_steps() {
   CHECK(cublasCreate(&handle));  // site: cublas
   step("created");
   const float one = 1;
-  CHECK(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, kSide, kSide, kSide, &one, input, kSide, input, kSide, &one, output, kSide));
+  CHECK(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, kSide, kSide, kSide, &one, input, kSide, input, kSide,
+                    &one, output, kSide));
   CHECK(cudaDeviceSynchronize());
   step("sgemm");
   CHECK(cublasDestroy(handle));

@@ -104,7 +104,8 @@ void sharing_steps() {
   step("exported");
   CHECK(cuMemRelease(handle));
   step("only-exported");
-  CHECK(cuMemImportFromShareableHandle(&handle, reinterpret_cast<void*>(static_cast<intptr_t>(descriptor)), CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
+  CHECK(cuMemImportFromShareableHandle(&handle, reinterpret_cast<void*>(static_cast<intptr_t>(descriptor)),
+                                       CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
   const CUdeviceptr address = map_physical(handle);
   step("reimported");
   CHECK(cuMemUnmap(address, kPhysicalBytes));

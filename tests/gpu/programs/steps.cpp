@@ -19,7 +19,8 @@ void step(const char* name) {
   for (const auto& device : nvml.devices()) bytes += nvml.usage(device).bytes_by_pid[getpid()];
   std::printf("step %s %lu\n", name, bytes);
   std::fflush(stdout);
-  if (void* capture = dlsym(RTLD_DEFAULT, "capture_nvml")) reinterpret_cast<void (*)(uint64_t)>(capture)(bytes);
+  if (void* capture = dlsym(RTLD_DEFAULT, "capture_nvml"))
+    reinterpret_cast<void (*)(uint64_t)>(capture)(bytes);
   vramwhy::mark(name);
 }
 
@@ -135,9 +136,12 @@ void killed_steps() {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenarios{
-      {"contexts", context_steps}, {"kernels", kernel_steps}, {"streams", stream_steps}, {"graphs", graph_steps},
-      {"killed", killed_steps},    {"buffers", buffer_steps}, {"pool", pool_steps},      {"virtual", virtual_memory_steps},
-      {"sharing", sharing_steps},  {"import", import_steps},  {"cublas", blas_steps},    {"cudnn", dnn_steps},
+      {"contexts", context_steps}, {"kernels", kernel_steps},
+      {"streams", stream_steps},   {"graphs", graph_steps},
+      {"killed", killed_steps},    {"buffers", buffer_steps},
+      {"pool", pool_steps},        {"virtual", virtual_memory_steps},
+      {"sharing", sharing_steps},  {"import", import_steps},
+      {"cublas", blas_steps},      {"cudnn", dnn_steps},
       {"nccl", nccl_steps},        {"solvers", solver_steps}};
   if (argc != 2 || !scenarios.contains(argv[1])) return 2;
   step("start");

@@ -1,0 +1,10 @@
+find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(RAPIDCHECK rapidcheck REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(unit_tests ${sources} ${PROJECT_SOURCE_DIR}/src/recorder/rm/decode.cpp)
+vramwhy_expose_folder(unit_tests PRIVATE recorder)
+target_compile_options(unit_tests PRIVATE -O1)
+target_compile_definitions(unit_tests PRIVATE RECORDINGS="${PROJECT_SOURCE_DIR}/tests/recordings")
+target_link_libraries(unit_tests PRIVATE vramwhy_collector vramwhy_report GTest::gtest_main ZLIB::ZLIB ${RAPIDCHECK})

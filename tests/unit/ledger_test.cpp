@@ -1,0 +1,103 @@
+#include <gtest/gtest.h>
+
+#include "ledger/survey.hpp"
+#include "synthetic_run.hpp"
+
+namespace vramwhy {
+namespace {
+
+constexpr uint64_t kClient = 1, kDevice = 2, kControl = 5, kGpu = gpu_address(0, 1, 0);
+
+class GpuLedger : public testing::Test {
+ protected:
+  GpuLedger() {
+    run.add(event::GpuIdentity{0, kGpu});
+    run.add(event::BackingCreate{BackingKind::Client, kClient, 0, kClient, 0, kControl});
+    run.add(event::BackingCreate{BackingKind::Device, kClient, kClient, kDevice});
+  }
+
+  void block(uint64_t handle, uint64_t mebibytes) {
+    run.add(event::BackingCreate{BackingKind::VideoMemory, kClient, kDevice, handle, mebibytes * kMiB},
+            run.line(1));
+  }
+
+  Breakdown now() {
+    const Trace trace(run.bytes(), "test");
+    Blamer blamer(trace.symbols());
+    return Survey(trace).break_down(Moment("end"), blamer).at({0, kGpu});
+  }
+
+  size_t objects() {
+    const Trace trace(run.bytes(), "test");
+    return Survey(trace).at_end().processes().front().objects().all().size();
+  }
+
+  SyntheticRun run;
+};
+
+TEST_F(GpuLedger, FreeingAParentFreesItsDescendants) {
+  block(10, 4);
+  block(11, 6);
+  EXPECT_EQ(now().total_bytes, 10 * kMiB);
+  run.add(event::BackingFree{kClient, kDevice});
+  EXPECT_EQ(now().total_bytes, 0);
+}
+
+TEST_F(GpuLedger, ClosingTheControlDescriptorFreesTheClient) {
+  block(10, 4);
+  run.add(event::DescriptorClose{kControl});
+  EXPECT_EQ(now().total_bytes, 0);
+}
+
+TEST_F(GpuLedger, AFailedFreeIsTakenBack) {
+  block(10, 4);
+  run.add(event::BackingFree{kClient, kDevice});
+  run.add(event::BackingFreeFailed{});
+  EXPECT_EQ(now().total_bytes, 4 * kMiB);
+  run.add(event::BackingFree{kClient, kClient});
+  EXPECT_EQ(now().total_bytes, 0);
+}
+
+TEST_F(GpuLedger, ADuplicateCountsOnceAndKeepsTheMemoryBesideTheTotal) {
+  block(10, 4);
+  run.add(event::BackingDuplicate{kClient, kDevice, 11, kClient, 10});
+  EXPECT_EQ(now().total_bytes, 4 * kMiB);
+  run.add(event::BackingFree{kClient, 10});
+  EXPECT_EQ(now().total_bytes, 0);
+  EXPECT_EQ(now().beside.at(0).bytes, 4 * kMiB);
+  run.add(event::BackingFree{kClient, 11});
+  EXPECT_TRUE(now().beside.empty());
+}
+
+TEST_F(GpuLedger, AnExportHoldsMemoryUntilItsDescriptorAndImportsAreGone) {
+  block(10, 4);
+  run.add(event::BackingExport{kClient, 10, 30}, run.line(7));
+  run.add(event::BackingFree{kClient, 10});
+  EXPECT_EQ(now().beside.at(0).site.line, 7);
+  run.add(event::BackingImport{kClient, kDevice, 12, 30});
+  run.add(event::DescriptorClose{30});
+  EXPECT_EQ(now().beside.at(0).kind, RowKind::Exported);
+  run.add(event::BackingFree{kClient, 12});
+  EXPECT_TRUE(now().beside.empty());
+}
+
+TEST_F(GpuLedger, PhysicalMemoryLivesUntilItsLastMappingGoes) {
+  run.add(event::Create{ObjectKind::PhysicalMemory, 7, 2 * kMiB, kGpu});
+  run.add(event::Create{ObjectKind::Mapping, 100 * kMiB, 2 * kMiB, kGpu, 0, 7});
+  run.add(event::Create{ObjectKind::Mapping, 102 * kMiB, 2 * kMiB, kGpu, 0, 7});
+  run.add(event::Release{ObjectKind::PhysicalMemory, 7});
+  EXPECT_EQ(objects(), 3);
+  run.add(event::Release{ObjectKind::Mapping, 100 * kMiB, 4 * kMiB});
+  EXPECT_EQ(objects(), 0);
+}
+
+TEST_F(GpuLedger, AResetFreesAContextsObjectsWhateverItsReferences) {
+  for (int i = 0; i < 2; ++i) run.add(event::Create{ObjectKind::PrimaryContext, 50, 0, kGpu, 0, 0});
+  run.add(event::Create{ObjectKind::Stream, 60, 0, kGpu, 50});
+  run.add(event::Create{ObjectKind::Stream, 61, 0, kGpu, 51});
+  run.add(event::Release{ObjectKind::PrimaryContext, 0, 0, 1});
+  EXPECT_EQ(objects(), 1);
+}
+
+}  // namespace
+}  // namespace vramwhy

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <sys/mman.h>
+
+#include "system/descriptor.hpp"
+#include "system/procfs.hpp"
+#include "trace/reader.hpp"
+#include "trace/writer.hpp"
+
+namespace vramwhy {
+
+constexpr uint64_t kMiB = 1 << 20;
+
+struct TestFrame {
+  std::string library, function, file;
+  uint64_t line = 0;
+};
+
+// Writes the trace of a made-up run of /app.
+class SyntheticRun {
+ public:
+  SyntheticRun() {
+    add(event::ProcessStart{1});
+    add(event::Fact{FactKind::Executable}, 0, "/app");
+  }
+
+  // Innermost first.
+  StackId stack(const std::vector<TestFrame>& frames) {
+    StackId id = 0;
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+      const FrameKind kind = frame->library.empty() ? FrameKind::Python : FrameKind::Native;
+      id = symbols.stack(
+          id, symbols.frame({kind, symbols.string(frame->library), 0x1234, symbols.string(frame->function),
+                             symbols.string(frame->file), frame->line}));
+    }
+    return id;
+  }
+  StackId line(uint64_t number) { return stack({{"/app", "work", "app.cpp", number}}); }
+
+  template <class Body>
+  void add(const Body& body, StackId stack = 0, std::string_view name = "") {
+    Event event = Event::of(body, stack, symbols.string(name));
+    event.thread = 1;
+    event.time_ns = time_ns;
+    writer_.add(0, event);
+  }
+
+  std::string bytes() {
+    writer_.flush();
+    return *procfs::read(getpid(), "fd/" + std::to_string(file_.get()));
+  }
+
+  Trace finish() {
+    add(event::RunEnd{});
+    return {bytes(), "test"};
+  }
+
+  SymbolBuilder symbols;
+  uint64_t time_ns = 0;
+
+ private:
+  Descriptor file_{memfd_create("trace", 0)};
+  TraceWriter writer_{file_.get(), symbols.symbols()};
+};
+
+}  // namespace vramwhy
