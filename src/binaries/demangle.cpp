@@ -11,7 +11,7 @@ namespace {
 
 std::string demangle(const std::string& symbol) {
   // The compiler's clones (.cold, .isra.0) and symbol versions are not part of the name.
-  const std::string plain = symbol.substr(0, symbol.find_first_of(".@", 1));
+  std::string plain = symbol.substr(0, symbol.find_first_of(".@", 1));
   if (!plain.starts_with("_Z")) return plain;
   const std::unique_ptr<char, decltype(&std::free)> text(
       abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), std::free);

@@ -1,6 +1,7 @@
 #include "collector/address_space.hpp"
 
 #include <fmt/core.h>
+#include <filesystem>
 
 #include "ledger/code_origins.hpp"
 
@@ -23,6 +24,9 @@ LoadedFile& FileCache::open(int pid, const std::string& path, const event::Libra
   if (!added) return file;
   file.path = symbols_.string(path);
   file.is_recorder = file_name(path).starts_with("libvramwhy-recorder");
+  std::error_code missing;
+  const std::string target = std::filesystem::canonical(path, missing).filename();
+  if (target != file_name(path) && path.find(".so") != std::string::npos) file.versioned_name = target;
   // The others are for a process with its own root, and for an executable that has been deleted.
   for (const std::string& candidate :
        {path, fmt::format("/proc/{}/root/{}", pid, path), fmt::format("/proc/{}/exe", pid)}) {

@@ -15,6 +15,7 @@ namespace vramwhy {
 struct LoadedFile {
   StringId path;
   bool is_recorder;
+  std::string versioned_name;    // where its links lead, if that is another name
   std::optional<Binary> binary;  // nothing if the file is gone or is another build
   std::unordered_map<uint64_t, std::vector<FrameId>> frames;  // by offset, outermost first
 };

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "collector/host_snapshot.hpp"
 #include "ring/reader.hpp"
 #include "trace/symbols.hpp"
 
@@ -21,6 +22,7 @@ struct Batch {
   ImageId image;
   bool from_ring;  // else the collector made them, and they can be trusted
   std::vector<ring::Record> records;
+  std::shared_ptr<HostSnapshot> snapshot;  // taken after them, if any
 };
 
 // Carries batches to the thread that symbolises, so that reading a large library does not hold up the rings.

@@ -6,7 +6,9 @@
 
 #include "collector/command_process.hpp"
 #include "collector/environment.hpp"
+#include "collector/folder.hpp"
 #include "collector/meters.hpp"
+#include "collector/residency.hpp"
 #include "collector/trace_file.hpp"
 #include "collector/translator.hpp"
 #include "trace/writer.hpp"
@@ -21,14 +23,26 @@ constexpr uint64_t kCheckIntervalNs = 50'000'000;
 std::string write_trace(BatchQueue& queue, int descriptor, uint64_t start_ns) {
   SymbolBuilder symbols;
   TraceWriter writer(descriptor, symbols.symbols());
+  Blamer blamer(symbols.symbols());
+  Folder folder(blamer, [&](ImageId image, const Event& event) { writer.add(image, event); });
   Translator translator(symbols, start_ns,
-                        [&](ImageId image, const Event& event) { writer.add(image, event); });
+                        [&](ImageId image, const Event& event) { folder.add(image, event); });
   for (uint64_t flushed_ns = 0; !queue.is_finished();) {
-    if (const auto batch = queue.pop(std::chrono::milliseconds(100))) translator.translate(*batch);
+    const auto batch = queue.pop(std::chrono::milliseconds(100));
+    if (batch) translator.translate(*batch);
+    if (batch && batch->snapshot) {
+      for (Event event :
+           explain_residency(*batch->snapshot, folder.ledger().processes()[batch->image], blamer, symbols)) {
+        event.time_ns = batch->snapshot->time_ns - start_ns;
+        folder.add(batch->image, event);
+      }
+    }
     if (now_ns() - flushed_ns < kFlushIntervalNs) continue;
+    folder.flush();
     writer.flush();
     flushed_ns = now_ns();
   }
+  folder.flush();
   writer.flush();
   return writer.failure();
 }

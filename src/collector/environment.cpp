@@ -10,6 +10,8 @@
 namespace vramwhy {
 namespace {
 
+constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
+
 std::string prepended(const char* name, const std::string& value) {
   const char* existing = std::getenv(name);
   return existing == nullptr || *existing == '\0' ? fmt::format("{}={}", name, value)
@@ -39,6 +41,9 @@ std::vector<std::string> recording_variables(const std::string& collector_addres
     variables.push_back(prepended("LD_PRELOAD", recorder.filename()));
     variables.push_back(prepended("LD_LIBRARY_PATH", recorder.parent_path()));
   }
+  // NVTX admits one tool, and the user's comes first.
+  if (std::getenv(kNvtxVariable) == nullptr)
+    variables.push_back(fmt::format("{}={}", kNvtxVariable, recorder.string()));
   return variables;
 }
 

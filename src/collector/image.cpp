@@ -36,6 +36,9 @@ bool Image::drain() {
 bool Image::drain_locked() {
   Batch batch{id_, true};
   const bool reached_head = reader_.drain(batch.records);
+  if (const uint64_t interval = sample_rate_.update(batch.records, now_ns());
+      interval != ring().sample_interval.load())
+    ring().sample_interval.store(interval);
   if (!batch.records.empty()) queue_.push(std::move(batch));
 
   if (const uint64_t lost = ring().lost.load(); lost > lost_) {

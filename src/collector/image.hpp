@@ -2,6 +2,7 @@
 
 #include "collector/batch.hpp"
 #include "collector/listener.hpp"
+#include "collector/sample_rate.hpp"
 
 namespace vramwhy {
 
@@ -12,6 +13,7 @@ class Image {
 
   [[nodiscard]] ImageId id() const { return id_; }
   [[nodiscard]] int pid() const { return arrival_.pid; }
+  [[nodiscard]] uint64_t ring_inode() const { return arrival_.ring_inode; }
   [[nodiscard]] ring::Layout& ring() const { return *arrival_.ring; }
 
   [[nodiscard]] bool is_alive() const;
@@ -42,6 +44,7 @@ class Image {
   BatchQueue& queue_;
   std::mutex mutex_;
   ring::Reader reader_;
+  SampleRate sample_rate_;
   uint64_t lost_ = 0;
   uint64_t stuck_position_ = 0, stuck_since_ns_ = 0;
   bool ended_ = false;

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "collector/gpu_meter.hpp"
+#include "collector/host_meter.hpp"
 
 namespace vramwhy {
 namespace {
@@ -11,20 +12,29 @@ namespace {
 constexpr uint64_t kShortestIntervalNs = 50'000'000;
 constexpr uint64_t kLongestIntervalNs = 10'000'000'000;
 constexpr uint64_t kReadingsPerRun = 200;
+constexpr uint64_t kHostPollNs = 10'000'000;
 
 }  // namespace
 
 void read_meters(const std::stop_token& stop, const ProcessTree& tree, BatchQueue& queue) {
   GpuMeter gpu_meter(queue);
+  HostMeter host_meter;
   const uint64_t start_ns = now_ns();
   uint64_t next_ns = start_ns;
+  uint64_t next_poll_ns = start_ns;
   for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
     const auto images = tree.images();
     for (const auto& image : images) {
       const uint64_t request = image->ring().readings_requested.load();
       if (request == image->ring().readings_served.load()) continue;
       gpu_meter.read({image});
+      host_meter.read_on_request(
+          *image, image->ring().thorough_requested.load() > image->ring().readings_served.load());
       image->ring().readings_served.store(request);
+    }
+    if (now_ns() >= next_poll_ns) {
+      host_meter.poll(images);
+      next_poll_ns = now_ns() + kHostPollNs;
     }
     if (now_ns() < next_ns) continue;
     gpu_meter.read(images);

@@ -39,7 +39,8 @@ constexpr auto kAllowedVariables = std::to_array<std::string_view>({"CUDA_VISIBL
                                                                     "OMP_NUM_THREADS",
                                                                     "RANK",
                                                                     "LOCAL_RANK",
-                                                                    "WORLD_SIZE"});
+                                                                    "WORLD_SIZE",
+                                                                    "NVTX_INJECTION64_PATH"});
 
 std::string lowercase(std::string_view text) {
   std::string result(text);

@@ -20,6 +20,7 @@ void ProcessTree::add(Arrival arrival) {
   end(pid, arrival.hello.fork_token == 0 ? EndReason::Replaced : EndReason::Died);
   if (pid == command_pid_) command_image_ = next_id_;
   auto image = std::make_shared<Image>(next_id_++, std::move(arrival), queue_);
+  queue_.push_event(image->id(), event::HostInfo{limit_.bytes, limit_.from_cgroup ? 1U : 0U});
   const std::lock_guard lock(mutex_);
   images_[pid] = std::move(image);
 }
@@ -101,6 +102,7 @@ void ProcessTree::finish(int wait_status, const std::string& why_unrecorded) {
     end(image->pid(), image->is_alive() ? EndReason::Survived : EndReason::Died);
   for (const auto& [pid, id] : std::map(stand_ins_))
     end(pid, procfs::start_time(pid) ? EndReason::Survived : EndReason::Died);
+  if (MemoryLimit::read().oom_kills > limit_.oom_kills) queue_.push_event(*command_image_, event::OomKill{});
   queue_.push_event(*command_image_, event::RunEnd{});
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "collector/image.hpp"
+#include "system/memory_limit.hpp"
 
 namespace vramwhy {
 
@@ -42,6 +43,7 @@ class ProcessTree {
   std::map<int, ImageId> stand_ins_;
   std::set<int> suspects_;
   uint64_t last_search_ns_ = 0;
+  MemoryLimit limit_ = MemoryLimit::read();
 };
 
 }  // namespace vramwhy

@@ -9,19 +9,9 @@ namespace vramwhy {
 namespace {
 
 bool may_come_from_a_ring(EventType type) {
-  switch (type) {
-    case EventType::ProcessStart:
-    case EventType::ProcessEnd:
-    case EventType::RunEnd:
-    case EventType::GpuInfo:
-    case EventType::GpuReading:
-      return false;
-    case EventType::DefineName:
-    case EventType::DefineStack:
-      return true;
-    default:
-      return type < EventType::GpuInfo;
-  }
+  if (type == EventType::ProcessStart || type == EventType::ProcessEnd || type == EventType::RunEnd)
+    return false;
+  return type < EventType::GpuInfo || type >= EventType::DefineName;
 }
 
 uint64_t id_of(const std::unordered_map<uint64_t, uint64_t>& ids, uint64_t hash) {
@@ -81,6 +71,11 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
       LoadedFile& file = files_.open(image.pid, payload.empty() ? image.executable : payload, load);
       image.addresses.load(load, file);
       event.name = file.path;
+      if (!file.versioned_name.empty()) {
+        output_(id,
+                {EventType::Fact, 0, event.time_ns, 0, symbols_.string(payload + '\0' + file.versioned_name),
+                 Event::of(event::Fact{FactKind::LibraryFile}).body});
+      }
       break;
     }
     case EventType::LibraryUnload:
@@ -102,7 +97,7 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
       image.stacks = {};
       break;
     default:
-      break;
+      if (event.type >= EventType::DefineName) return;
   }
   output_(id, event);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,16 +14,28 @@ constexpr int kRunFailed = 125;
 
 struct RunOptions {
   std::string output;
-  std::vector<std::string> command;
+  std::vector<std::string> command, suppressions;
 };
 int run_command(const RunOptions& options);
 
 struct ReportOptions {
-  std::vector<std::string> files;
+  std::vector<std::string> files, suppressions;
   std::string at = "peak", format = "text", output;
   bool all = false;
 };
 int report_command(const ReportOptions& options);
+int diff_command(const ReportOptions& options);
+
+struct SpaceLimits {
+  std::optional<std::string> most, growth;
+};
+struct CheckOptions {
+  std::string file;
+  SpaceLimits gpu, host;
+  std::vector<std::string> suppressions;
+  bool allow_blind = false;
+};
+int check_command(const CheckOptions& options);
 
 int doctor_command();
 

@@ -5,7 +5,7 @@
 #include "collector/environment.hpp"
 #include "commands/commands.hpp"
 #include "ledger/survey.hpp"
-#include "report/wording.hpp"
+#include "ledger/wording.hpp"
 #include "system/descriptor.hpp"
 #include "system/nvml.hpp"
 #include "system/procfs.hpp"

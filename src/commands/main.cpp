@@ -11,15 +11,42 @@ namespace {
 std::vector<std::string> take_command(std::vector<std::string>& words) {
   auto start = words.begin() + 1;
   for (; start != words.end() && start->starts_with('-') && *start != "--"; ++start) {
-    if ((*start == "-o" || *start == "--output") && start + 1 != words.end()) ++start;
+    if ((*start == "-o" || *start == "--output" || *start == "--suppress") && start + 1 != words.end())
+      ++start;
   }
   std::vector<std::string> command(start != words.end() && *start == "--" ? start + 1 : start, words.end());
   words.erase(start, words.end());
   return command;
 }
 
+void add_suppress_option(CLI::App& app, std::vector<std::string>& files) {
+  app.add_option("--suppress", files, "Leave out the findings that this file lists")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+}
+
+void add_layout_options(CLI::App& app, ReportOptions& options) {
+  app.add_option("--at", options.at,
+                 "peak (default), end, a mark, MARK#N for its Nth time, or a time such as 1.5s");
+  app.add_option("--format", options.format, "text by default")
+      ->check(CLI::IsMember({"text", "markdown", "json"}));
+  app.add_option("-o,--output", options.output, "Write here instead of to stdout")->type_name("FILE");
+  app.add_flag("--all", options.all, "Show everything, not only what fits a screen");
+}
+
+void add_limit_options(CLI::App& app, const std::string& space, SpaceLimits& limits) {
+  const auto add = [&](const std::string& name, std::optional<std::string>& value, const std::string& help) {
+    return app.add_option_function<std::string>(
+        name, [&value](const std::string& text) { value = text; }, help);
+  };
+  add("--max-" + space, limits.most, "Fail if the peak is higher, such as 2G")->type_name("SIZE");
+  add("--max-" + space + "-growth", limits.growth,
+      "Tolerate leaks up to this, such as 1M/iteration or 10M/min")
+      ->type_name("RATE");
+}
+
 int dispatch(std::vector<std::string> words) {
-  CLI::App app("Says where a CUDA program's memory went.", "vramwhy");
+  CLI::App app("Says where a CUDA program's memory went, and whether it leaks.", "vramwhy");
   app.set_version_flag("--version", "vramwhy " VRAMWHY_VERSION);
   app.require_subcommand(0, 1);
 
@@ -28,18 +55,32 @@ int dispatch(std::vector<std::string> words) {
       app.add_subcommand("run", "Record `-- COMMAND...`, print its report on stderr, and exit as it did");
   run_app->add_option("-o,--output", run.output, "The trace to write (default: a new COMMAND.vramwhy)")
       ->type_name("FILE");
+  add_suppress_option(*run_app, run.suppressions);
   run_app->footer("Example: vramwhy run -- python train.py --epochs 1");
 
   ReportOptions report;
   CLI::App* report_app = app.add_subcommand("report", "Report on recorded traces");
   report_app->add_option("FILE", report.files, "Traces written by `run`")->required();
-  report_app->add_option("--at", report.at,
-                         "peak (default), end, a mark, MARK#N for its Nth time, or a time such as 1.5s");
-  report_app->add_option("--format", report.format, "text by default")
-      ->check(CLI::IsMember({"text", "markdown", "json"}));
-  report_app->add_option("-o,--output", report.output, "Write here instead of to stdout")->type_name("FILE");
-  report_app->add_flag("--all", report.all, "Show every process, row and site");
+  add_layout_options(*report_app, report);
+  add_suppress_option(*report_app, report.suppressions);
   report_app->footer("Example: vramwhy report app.vramwhy --at end --format markdown");
+
+  CheckOptions check;
+  CLI::App* check_app =
+      app.add_subcommand("check", "Exit 1 on a leak, a broken budget, or memory that was not seen");
+  check_app->add_option("FILE", check.file, "A trace written by `run`")->required();
+  add_limit_options(*check_app, "gpu", check.gpu);
+  add_limit_options(*check_app, "host", check.host);
+  add_suppress_option(*check_app, check.suppressions);
+  check_app->add_flag("--allow-blind", check.allow_blind, "Pass even if part of the run was not seen");
+  check_app->footer("Example: vramwhy check app.vramwhy --max-gpu 6G --max-host 2G");
+
+  CLI::App* diff_app = app.add_subcommand("diff", "Compare two runs, or two moments of one");
+  diff_app->add_option("FILE", report.files, "Two traces, each as FILE or FILE@MOMENT")
+      ->required()
+      ->expected(2);
+  add_layout_options(*diff_app, report);
+  diff_app->footer("Example: vramwhy diff app.vramwhy@warm-up app.vramwhy@end");
 
   const CLI::App* doctor_app =
       app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
@@ -54,6 +95,8 @@ int dispatch(std::vector<std::string> words) {
   }
   if (run_app->parsed()) return run_command(run);
   if (report_app->parsed()) return report_command(report);
+  if (check_app->parsed()) return check_command(check);
+  if (diff_app->parsed()) return diff_command(report);
   if (doctor_app->parsed()) return doctor_command();
   fmt::print(stderr, "{}", app.help());
   return kBadUsage;

@@ -3,7 +3,18 @@
 #include <string>
 #include <vector>
 
+#include "commands/commands.hpp"
+#include "report/document.hpp"
+
 namespace vramwhy {
+
+// Lays out a report or a comparison in the format that was asked for.
+template <class Content>
+std::string render(const Content& content, const ReportOptions& options) {
+  if (options.format == "json") return as_json(content);
+  const document::Document document = compose(content, options.all);
+  return options.format == "markdown" ? document::as_markdown(document) : document::as_text(document);
+}
 
 // Writes to `path`, or to stdout if it is empty. Throws Error on failure, and rather than replace one of
 // the `inputs`.

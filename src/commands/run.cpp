@@ -10,15 +10,13 @@ namespace vramwhy {
 namespace {
 
 // Nothing that goes wrong here may change the exit status, which is the command's.
-void print_report(const RecordedRun& run) {
+void print_report(const RecordedRun& run, const Suppressions& suppressions) {
   std::signal(SIGPIPE, SIG_IGN);
   std::string text = "\n";
   if (!run.write_failure.empty())
     text += fmt::format("vramwhy: could not write all of {}: {}\n\n", run.path, run.write_failure);
   try {
-    Report report;
-    add_to_report(report, Trace::open(run.path), run.path, Moment("peak"));
-    text += document::as_text(compose(report, false));
+    text += document::as_text(compose(make_report({run.path}, Moment("peak"), suppressions), false));
     text += fmt::format("\nMore: vramwhy report {} --all\n", run.path);
   } catch (const std::exception& error) {
     text += fmt::format("vramwhy: {}\n", error.what());
@@ -41,9 +39,10 @@ int die_of(int signal) {
 
 int run_command(const RunOptions& options) {
   if (options.command.empty()) throw Error("no command to run; for example: vramwhy run -- ./app");
+  const Suppressions suppressions(options.suppressions);
   try {
     const RecordedRun run = record(options.command, options.output);
-    print_report(run);
+    print_report(run, suppressions);
     return WIFSIGNALED(run.wait_status) ? die_of(WTERMSIG(run.wait_status)) : WEXITSTATUS(run.wait_status);
   } catch (const StartError& error) {
     fmt::print(stderr, "vramwhy: {}\n", error.what());

@@ -61,6 +61,7 @@ void BackingTable::undo_free(uint32_t thread) {
     if (freed.block.id == 0) continue;
     const auto [entry, restored] = blocks_.try_emplace(freed.block.id, freed.block);
     entry->second.holders = restored ? 1 : entry->second.holders + 1;
+    if (restored) listener_(entry->second, +1);
     if (!freed.node.is_first_handle) continue;
     entry->second.counted = true;
     totals_[freed.block.gpu] += freed.block.bytes;
@@ -76,7 +77,10 @@ void BackingTable::add_holder(Key key, uint64_t parent, uint64_t block) {
 }
 
 void BackingTable::drop_holder(uint64_t block) {
-  if (Block* held = find(block); held != nullptr && --held->holders == 0) blocks_.erase(block);
+  Block* held = find(block);
+  if (held == nullptr || --held->holders != 0) return;
+  listener_(*held, -1);
+  blocks_.erase(block);
 }
 
 void BackingTable::duplicate(const event::BackingDuplicate& copy) {

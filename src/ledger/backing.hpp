@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <vector>
@@ -46,8 +47,14 @@ struct Block {
 // The kernel driver's tree of objects, and the video memory that hangs on it.
 class BackingTable {
  public:
-  // Returns the new block, if it is video memory.
+  using Listener = std::function<void(const Block&, int sign)>;
+
+  // `listener` hears of each block as it enters (+1) and leaves (-1) the GPU.
+  explicit BackingTable(Listener listener) : listener_(std::move(listener)) {}
+
+  // Returns the new block, if it is video memory. The caller says what it is for, and then calls announce().
   Block* create(const event::BackingCreate& made, StackId stack);
+  void announce(const Block& block) { listener_(block, +1); }
 
   // Returns the blocks that left the total.
   std::vector<Block> free(uint32_t thread, uint64_t client, uint64_t handle);
@@ -83,6 +90,7 @@ class BackingTable {
   void add_holder(Key key, uint64_t parent, uint64_t block);
   void drop_holder(uint64_t block);
 
+  Listener listener_;
   std::map<Key, Node> nodes_;
   std::map<uint64_t, Block> blocks_;
   std::map<Key, uint64_t> exports_;

@@ -90,6 +90,11 @@ std::string_view find_entry(const std::vector<JudgedFrame>& frames, size_t site)
 
 }  // namespace
 
+bool is_released_by_destructor(const Blame& made, const Blame& released) {
+  return !made.is_direct() && !made.python && made.owner == released.owner &&
+         hands_something_over(made.entry) && !released.entry.empty() && released.entry != made.entry;
+}
+
 const Blame& Blamer::blame(StackId stack, StringId executable) {
   const auto [entry, added] = known_.try_emplace(stack << 32 | executable);
   Blame& blame = entry->second;
@@ -100,8 +105,10 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
     const JudgedFrame& judged =
         frames.emplace_back(JudgedFrame{frame, symbols_.text(frame->library), symbols_.text(frame->function),
                                         standing_of(*frame, symbols_, executable)});
-    if (file_name(judged.library).starts_with("libcuda.so") && !judged.function.empty())
-      blame.driver_call = judged.function;
+    if (file_name(judged.library).starts_with("libcuda.so") &&
+        (!judged.function.empty() || blame.driver_call.empty())) {
+      blame.driver_call = judged.function.empty() ? "the CUDA driver" : judged.function;
+    }
     blame.graphics = blame.graphics || is_graphics_library(judged.library);
   }
   discount_static_libraries(frames);
@@ -111,11 +118,20 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
                                      [](const auto& a, const auto& b) { return a.standing < b.standing; });
   const bool has_site = best != frames.end() && best->standing >= Standing::UsersLibrary;
   blame.entry = find_entry(frames, has_site ? best - frames.begin() : frames.size());
-  if (!has_site) return blame;
-  blame.site = site_of(*best, symbols_);
-  for (auto frame = best + 1; frame != frames.end() && blame.callers.size() < kMaxCallers; ++frame) {
-    if (frame->standing == best->standing) blame.callers.push_back(site_of(*frame, symbols_));
+  blame.from_allocator = !frames.empty() && is_allocator_library(frames.front().library);
+  blame.loading = std::any_of(frames.begin(), has_site ? best : frames.end(), [&](const JudgedFrame& frame) {
+    return frame.function == "dlopen" || symbols_.text(frame.frame->file).starts_with("<frozen importlib");
+  });
+  if (has_site) {
+    blame.site = site_of(*best, symbols_);
+    blame.python = best->frame->kind == FrameKind::Python;
+    for (auto frame = best + 1; frame != frames.end() && blame.callers.size() < kMaxCallers; ++frame) {
+      if (frame->standing == best->standing) blame.callers.push_back(site_of(*frame, symbols_));
+    }
   }
+  blame.origin =
+      origins_.try_emplace({blame.site, blame.owner, blame.entry, blame.product}, origins_.size() + 1)
+          .first->second;
   return blame;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -26,9 +27,21 @@ struct Blame {
   std::string_view owner;        // the path of the binary that asked for the memory
   std::string_view product;      // "cuDNN" and the like, if that is the owner
   std::string_view entry;        // the function that the site called, if it is on the stack
-  std::string_view driver_call;  // the driver's public function, if it is on the stack
+  std::string_view driver_call;  // the driver's public function; empty if the driver is not on the stack
+  bool python = false;           // the site is a line of Python
   bool graphics = false;
+  bool from_allocator = false;  // an allocator called this itself, to grow its heap
+  bool loading = false;         // the site was loading a library or importing a module
+  uint64_t origin = 0;          // the same for all stacks with the same site, owner and entry
+
+  // Whether the site asked for the memory itself, not through a library.
+  [[nodiscard]] bool is_direct() const {
+    return !site.empty() && site.binary == file_name(owner) && product.empty();
+  }
 };
+
+// Whether one library made something in a function such as foo_create, and released it in another.
+bool is_released_by_destructor(const Blame& made, const Blame& released);
 
 class Blamer {
  public:
@@ -42,6 +55,7 @@ class Blamer {
  private:
   const Symbols& symbols_;
   std::unordered_map<uint64_t, Blame> known_;
+  std::map<std::tuple<Site, std::string_view, std::string_view, std::string_view>, uint64_t> origins_;
 };
 
 }  // namespace vramwhy

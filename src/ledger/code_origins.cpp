@@ -52,12 +52,11 @@ bool is_runtime_library(std::string_view path) {
   const std::string_view name = file_name(path);
   const bool interpreter =
       name == "python" || starts_with_any(name, {"python2", "python3", "libpython", "_ctypes."});
-  return interpreter || is_graphics_library(path) ||
-         starts_with_any(
-             name, {"libc.so",    "libc-2.",     "ld-linux",    "ld-2.",       "libdl.so", "libdl-2.",
-                    "libpthread", "libm.so",     "libstdc++",   "libc++",      "libgcc_s", "libffi",
-                    "linux-vdso", "libjemalloc", "libtcmalloc", "libmimalloc", "libasan",  "libcuda.so",
-                    "libcudart",  "libcupti",    "libnvidia-",  "libnvrm_",    "libnvos.", "libvramwhy-"});
+  return interpreter || is_allocator_library(path) || is_graphics_library(path) ||
+         starts_with_any(name, {"libc.so",  "libc-2.",    "ld-linux",   "ld-2.",      "libdl.so",
+                                "libdl-2.", "libpthread", "libm.so",    "libstdc++",  "libc++",
+                                "libgcc_s", "libffi",     "linux-vdso", "libcuda.so", "libcudart",
+                                "libcupti", "libnvidia-", "libnvrm_",   "libnvos.",   "libvramwhy-"});
 }
 
 bool is_third_party_library(std::string_view path) {
@@ -103,6 +102,23 @@ std::string_view product_of_function(std::string_view function) {
       return product.name;
   }
   return {};
+}
+
+bool hands_something_over(std::string_view function) {
+  const size_t scope = function.rfind("::");
+  const std::string_view last = scope == std::string_view::npos ? function : function.substr(scope + 2);
+  if (scope != std::string_view::npos && function.substr(0, scope).ends_with(last))
+    return true;  // a constructor
+  std::string name(last);
+  std::transform(name.begin(), name.end(), name.begin(),
+                 [](unsigned char letter) { return std::tolower(letter); });
+  return contains_any(name, {"create", "new",      "alloc",   "open",    "init",  "load",  "make", "build",
+                             "plan",   "deserial", "acquire", "get",     "read",  "clone", "copy", "dup",
+                             "parse",  "gen",      "start",   "connect", "image", "data"});
+}
+
+bool is_allocator_library(std::string_view path) {
+  return starts_with_any(file_name(path), {"libjemalloc", "libtcmalloc", "libmimalloc", "libasan"});
 }
 
 bool is_graphics_library(std::string_view path) {

@@ -23,6 +23,10 @@ bool is_cuda_runtime_function(std::string_view function);
 std::string_view product_of_library(std::string_view path);
 std::string_view product_of_function(std::string_view function);
 
+// Whether a function's name says that its caller gets something to release: foo_open, cudnnCreate.
+bool hands_something_over(std::string_view function);
+
+bool is_allocator_library(std::string_view path);
 bool is_graphics_library(std::string_view path);
 
 }  // namespace vramwhy

@@ -21,6 +21,7 @@ struct MeterComparison {
 struct Gpu {
   std::optional<event::CudaDevice> cuda;
   uint64_t object_bytes = 0, object_count = 0;
+  bool launched = false;
 
   uint64_t readings = 0;
   std::optional<MeterComparison> worst;  // of equally bad ones, the highest

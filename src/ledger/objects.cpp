@@ -1,15 +1,14 @@
 #include "ledger/objects.hpp"
 
+#include <cmath>
 #include <utility>
 
 namespace vramwhy {
 namespace {
 
-// One free function serves all three kinds of buffer, and a primary context is released by its device.
-ObjectTable::Key key_of(ObjectKind kind, uint64_t handle) {
-  return {kind == ObjectKind::ManagedBuffer || kind == ObjectKind::AsyncBuffer ? ObjectKind::Buffer : kind,
-          handle};
-}
+ObjectTable::Key key_of(ObjectKind kind, uint64_t handle) { return {released_as(kind), handle}; }
+
+// A primary context is released by its device.
 ObjectTable::Key key_of(const Object& object) {
   return key_of(object.kind, object.kind == ObjectKind::PrimaryContext ? object.detail : object.handle);
 }
@@ -40,6 +39,15 @@ bool dies_with_its_context(ObjectKind kind) {
 }
 
 }  // namespace
+
+double sample_weight(ObjectKind kind, uint64_t bytes, uint64_t detail) {
+  if (kind != ObjectKind::HeapBlock || detail == 0 || bytes == 0) return 1;
+  return 1 / -std::expm1(-static_cast<double>(bytes) / static_cast<double>(detail));
+}
+
+ObjectKind released_as(ObjectKind kind) {
+  return kind == ObjectKind::ManagedBuffer || kind == ObjectKind::AsyncBuffer ? ObjectKind::Buffer : kind;
+}
 
 std::string_view name_of(ObjectKind kind) {
   switch (kind) {
@@ -93,6 +101,12 @@ std::string_view name_of(ObjectKind kind) {
       return "plan";
     case ObjectKind::Communicator:
       return "communicator";
+    case ObjectKind::HeapBlock:
+      return "heap block";
+    case ObjectKind::HostMapping:
+      return "host mapping";
+    case ObjectKind::PoolBlock:
+      return "tensor";
     default:
       return "object";
   }
@@ -100,6 +114,8 @@ std::string_view name_of(ObjectKind kind) {
 
 void ObjectTable::create(Object object) {
   const Key key = key_of(object);
+  if (std::vector<Object> replaced; object.kind == ObjectKind::HostMapping)
+    unmap(object.handle, object.handle + object.bytes, replaced);
   if (const auto existing = objects_.find(key); existing != objects_.end()) {
     if (is_reference_counted(object.kind)) {
       ++existing->second.references;
@@ -138,9 +154,31 @@ void ObjectTable::drop(Key key, bool ignore_references, std::vector<Object>& bef
   for (const Key& other : owned) drop(other, true, before);
 }
 
+// What is left of a mapping on either side of the range stays.
+void ObjectTable::unmap(uint64_t start, uint64_t end, std::vector<Object>& before) {
+  auto next = objects_.lower_bound({ObjectKind::HostMapping, start});
+  if (next != objects_.begin() && std::prev(next)->first.first == ObjectKind::HostMapping) --next;
+  while (next != objects_.end() && next->first.first == ObjectKind::HostMapping &&
+         next->second.handle < end) {
+    const Object whole = (next++)->second;
+    if (whole.handle + whole.bytes <= start) continue;
+    drop(key_of(whole), true, before);
+    for (const auto& [from, to] :
+         {std::pair(whole.handle, start), std::pair(end, whole.handle + whole.bytes)}) {
+      if (from >= to) continue;
+      Object part = whole;
+      part.handle = from;
+      part.bytes = to - from;
+      listener_(objects_.emplace(key_of(part), part).first->second, +1);
+    }
+  }
+}
+
 void ObjectTable::release(uint32_t thread, const event::Release& release) {
   std::vector<Object>& before = last_released_[thread];
   before.clear();
+  if (release.kind == ObjectKind::HostMapping)
+    return unmap(release.handle, release.handle + release.bytes, before);
   if (release.kind != ObjectKind::Mapping)
     return drop(key_of(release.kind, release.handle), release.reset != 0, before);
   // One unmap may cover several mappings.
@@ -156,7 +194,11 @@ void ObjectTable::release(uint32_t thread, const event::Release& release) {
 void ObjectTable::undo_release(uint32_t thread) {
   const std::vector<Object> before = std::exchange(last_released_[thread], {});
   for (auto object = before.rbegin(); object != before.rend(); ++object) {
-    if (objects_.insert_or_assign(key_of(*object), *object).second) listener_(*object, +1);
+    if (object->kind == ObjectKind::HostMapping) {
+      create(*object);  // over any parts that were left of it
+    } else if (objects_.insert_or_assign(key_of(*object), *object).second) {
+      listener_(*object, +1);
+    }
   }
 }
 

@@ -9,6 +9,12 @@
 
 namespace vramwhy {
 
+// How many blocks a recorded one stands for: 1 unless it was sampled.
+double sample_weight(ObjectKind kind, uint64_t bytes, uint64_t detail);
+
+// One free function serves all three kinds of buffer.
+ObjectKind released_as(ObjectKind kind);
+
 struct Object {
   ObjectKind kind;
   uint64_t handle, bytes, gpu, context, detail;  // as in event::Create
@@ -17,6 +23,9 @@ struct Object {
   StringId code_owner = 0;  // the binary that holds a module's image
   bool imported = false;    // memory that another process, or another handle, pays for
   uint64_t references = 1;
+  bool inherited = false;  // from the parent, through fork
+
+  [[nodiscard]] double weight() const { return sample_weight(kind, bytes, detail); }
 };
 
 // "stream", "context" and so on.
@@ -35,12 +44,16 @@ class ObjectTable {
   void release(uint32_t thread, const event::Release& release);
   void undo_release(uint32_t thread);
 
+  // Without telling the listener.
+  void clear() { objects_.clear(); }
+
   [[nodiscard]] const Object* find(ObjectKind kind, uint64_t handle) const;
   [[nodiscard]] const std::map<Key, Object>& all() const { return objects_; }
 
  private:
   // `before` collects each object as it was, so that the release can be undone.
   void drop(Key key, bool ignore_references, std::vector<Object>& before);
+  void unmap(uint64_t start, uint64_t end, std::vector<Object>& before);
 
   Listener listener_;
   std::map<Key, Object> objects_;

@@ -1,5 +1,7 @@
 #include "ledger/process_facts.hpp"
 
+#include "ledger/code_origins.hpp"
+
 namespace vramwhy {
 namespace {
 
@@ -38,6 +40,12 @@ void apply_fact(ProcessFacts& facts, FactKind kind, StringId name, std::string_v
     case FactKind::MeterFailure:
       facts.meter_failure = text;
       break;
+    case FactKind::Allocator:
+      facts.allocator = text;
+      break;
+    case FactKind::LibraryFile:
+      facts.library_files.insert(split_once(text, '\0'));
+      break;
     case FactKind::BlindSpot:
       facts.blind_spots.insert(split_once(text, '\0'));
       break;
@@ -74,6 +82,12 @@ void ProcessFacts::apply(const Event& event, const Symbols& symbols) {
     case EventType::Fact:
       apply_fact(*this, event.as<event::Fact>().kind, event.name, symbols.text(event.name));
       break;
+    case EventType::HostInfo:
+      host = event.as<event::HostInfo>();
+      break;
+    case EventType::OomKill:
+      saw_oom_kill = true;
+      break;
     case EventType::Lost:
       lost_events += event.as<event::Lost>().count;
       break;
@@ -90,11 +104,18 @@ void ProcessFacts::apply(const Event& event, const Symbols& symbols) {
   }
 }
 
-StringId ProcessFacts::library_at(uint64_t address) const {
+bool ProcessFacts::uses_glibc_heap() const { return !is_allocator_library(allocator); }
+
+const ProcessFacts::Library* ProcessFacts::find_library(uint64_t address) const {
   const auto after = libraries.upper_bound(address);
   return after == libraries.begin() || address >= std::prev(after)->second.load.end
-             ? 0
-             : std::prev(after)->second.path;
+             ? nullptr
+             : &std::prev(after)->second;
+}
+
+StringId ProcessFacts::library_at(uint64_t address) const {
+  const Library* library = find_library(address);
+  return library == nullptr ? 0 : library->path;
 }
 
 }  // namespace vramwhy

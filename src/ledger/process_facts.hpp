@@ -25,12 +25,15 @@ struct ProcessFacts {
   std::map<std::string, std::string> environment;
   std::map<uint64_t, Library> libraries;  // those loaded now, by start address
   std::string driver_version;
+  std::string allocator;                             // the library that provides malloc
+  std::map<std::string, std::string> library_files;  // the versioned name behind a path
+  std::optional<event::HostInfo> host;
 
   uint64_t start_ns = 0, last_ns = 0;
   std::optional<uint64_t> shutdown_ns;
   std::optional<EndReason> end;
   std::optional<event::ExitStatus> exit;
-  bool saw_own_exit = false;
+  bool saw_own_exit = false, saw_oom_kill = false;
 
   // Each is empty unless something could not be seen, and then says why.
   std::string undecoded_driver, unrecorded, meter_failure;
@@ -38,6 +41,13 @@ struct ProcessFacts {
   uint64_t lost_events = 0;
 
   void apply(const Event& event, const Symbols& symbols);
+
+  // When the program stopped working and began to exit, or was last seen.
+  [[nodiscard]] uint64_t work_end_ns() const { return shutdown_ns.value_or(last_ns); }
+
+  [[nodiscard]] bool uses_glibc_heap() const;
+
+  [[nodiscard]] const Library* find_library(uint64_t address) const;
 
   // The path of the library that holds `address`, or 0.
   [[nodiscard]] StringId library_at(uint64_t address) const;

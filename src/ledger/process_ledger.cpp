@@ -1,5 +1,7 @@
 #include "ledger/process_ledger.hpp"
 
+#include <utility>
+
 namespace vramwhy {
 namespace {
 
@@ -10,8 +12,30 @@ bool occupies_the_gpu(const Object& object) {
 
 }  // namespace
 
-ProcessLedger::ProcessLedger(const Symbols& symbols)
-    : symbols_(symbols), objects_([this](const Object& object, int sign) { count(object, sign); }) {}
+ProcessLedger::ProcessLedger(const Symbols& symbols, LedgerObserver* observer)
+    : symbols_(symbols),
+      observer_(observer),
+      backing_([observer](const Block& block, int sign) {
+        if (observer != nullptr) observer->changed(block, sign);
+      }),
+      objects_([this](const Object& object, int sign) { count(object, sign); }) {}
+
+std::vector<Object> ProcessLedger::host_objects() const {
+  std::vector<Object> objects;
+  for (const auto& [key, object] : objects_.all()) {
+    if (object.kind == ObjectKind::HeapBlock || object.kind == ObjectKind::HostMapping)
+      objects.push_back(object);
+  }
+  return objects;
+}
+
+void ProcessLedger::inherit(const std::vector<Object>& objects, const std::string& allocator) {
+  facts_.allocator = allocator;
+  for (Object object : objects) {
+    object.inherited = true;
+    objects_.create(object);
+  }
+}
 
 void ProcessLedger::apply(const Event& event) {
   facts_.apply(event, symbols_);
@@ -22,6 +46,15 @@ void ProcessLedger::apply(const Event& event) {
       return gpus_.describe(event.as<event::GpuInfo>(), event.name);
     case EventType::GpuReading:
       return compare(event.as<event::GpuReading>(), event.time_ns);
+    case EventType::Resident:
+      return next_host_rows_.push_back(event);
+    case EventType::HostReading:
+      host_ = {event.as<event::HostReading>(), event.time_ns, std::exchange(next_host_rows_, {})};
+      return;
+    case EventType::FirstLaunch:
+      if (const uint64_t gpu = event.as<event::FirstLaunch>().gpu; gpu != kNoGpu)
+        gpus_.at(gpus_.key_of(gpu)).launched = true;
+      return;
     case EventType::CallBegin:
       return uses_.begin_call(event.thread, event.as<event::CallBegin>(), event.name,
                               subject_of(event.as<event::CallBegin>()));
@@ -34,6 +67,7 @@ void ProcessLedger::apply(const Event& event) {
     case EventType::Failure: {
       const auto failure = event.as<event::Failure>();
       if (failure.of_release != 0) objects_.undo_release(event.thread);
+      if (event.name == 0) return;  // a failed realloc or munmap, which programs expect
       FailedCalls& calls = failures_[{event.name, event.stack, failure.status}];
       calls = {failure, event.name, event.stack, calls.count + 1};
       return;
@@ -49,6 +83,7 @@ void ProcessLedger::apply_backing(const Event& event) {
       if (Block* block = backing_.create(event.as<event::BackingCreate>(), event.stack)) {
         gpus_.at(block->gpu);  // from now on it is one of the spaces
         uses_.block_made(event.thread, *block);
+        backing_.announce(*block);
       }
       return;
     case EventType::BackingFree: {
@@ -89,6 +124,7 @@ void ProcessLedger::create(const Event& event) {
 }
 
 void ProcessLedger::count(const Object& object, int sign) {
+  if (observer_ != nullptr) observer_->changed(object, sign);
   if (object.gpu == kNoGpu) return;
   Gpu& gpu = gpus_.at(object.gpu);
   gpu.object_count += sign;
@@ -126,11 +162,22 @@ CallSubject ProcessLedger::subject_of(const event::CallBegin& call) const {
   return subject;
 }
 
-uint64_t ProcessLedger::total_on(uint64_t gpu) const {
-  if (has_backing()) return backing_.totals().contains(gpu) ? backing_.totals().at(gpu) : 0;
-  const auto found = gpus_.all().find(gpu);
+uint64_t ProcessLedger::total_on(uint64_t space) const {
+  if (space == kHost) return host_ ? host_->reading.resident_bytes : 0;
+  if (has_backing()) return backing_.totals().contains(space) ? backing_.totals().at(space) : 0;
+  const auto found = gpus_.all().find(space);
   if (found == gpus_.all().end()) return 0;
   return found->second.object_bytes + std::max<int64_t>(found->second.beyond_objects, 0);
+}
+
+std::string ProcessLedger::name_of(uint64_t space) const {
+  return space == kHost ? "host" : "gpu:" + std::to_string(gpus_.index_of(space));
+}
+
+uint64_t ProcessLedger::capacity_of(uint64_t space) const {
+  if (space == kHost) return facts_.host ? facts_.host->limit_bytes : 0;
+  const GpuTable::Model* model = gpus_.model_of(space);
+  return model == nullptr ? 0 : model->info.total_bytes;
 }
 
 uint64_t ProcessLedger::most_alive(uint64_t gpu, ObjectKind kind) const {

@@ -17,19 +17,43 @@ struct FailedCalls {
   uint64_t count;
 };
 
+// Hears of everything that a process takes (+1) and gives back (-1), during the event that does it.
+class LedgerObserver {
+ public:
+  virtual void changed(const Object& object, int sign) = 0;
+  virtual void changed(const Block& block, int sign) = 0;
+
+ protected:
+  ~LedgerObserver() = default;
+};
+
+// One reading of a process's host memory.
+struct HostState {
+  event::HostReading reading;
+  uint64_t time_ns;
+  std::vector<Event> rows;  // Resident events
+};
+
 // What one process image holds, after the events that it has been given.
 class ProcessLedger {
  public:
-  explicit ProcessLedger(const Symbols& symbols);
+  explicit ProcessLedger(const Symbols& symbols, LedgerObserver* observer = nullptr);
   ProcessLedger(const ProcessLedger&) = delete;
   ProcessLedger& operator=(const ProcessLedger&) = delete;
 
   void apply(const Event& event);
 
+  // What a child would inherit, and giving it to one.
+  [[nodiscard]] std::vector<Object> host_objects() const;
+  void inherit(const std::vector<Object>& objects, const std::string& allocator);
+
+  void forget_objects() { objects_.clear(); }
+
   [[nodiscard]] const ProcessFacts& facts() const { return facts_; }
   [[nodiscard]] const BackingTable& backing() const { return backing_; }
   [[nodiscard]] const ObjectTable& objects() const { return objects_; }
   [[nodiscard]] const GpuTable& gpus() const { return gpus_; }
+  [[nodiscard]] const std::optional<HostState>& host() const { return host_; }
   [[nodiscard]] const auto& failures() const { return failures_; }
 
   // Whether totals come from the kernel driver's allocations, rather than from objects and NVML.
@@ -37,7 +61,14 @@ class ProcessLedger {
     return facts_.undecoded_driver.empty() && !backing_.totals().empty();
   }
 
-  [[nodiscard]] uint64_t total_on(uint64_t gpu) const;
+  // `space` is a GPU or kHost.
+  [[nodiscard]] uint64_t total_on(uint64_t space) const;
+
+  // "gpu:0" or "host".
+  [[nodiscard]] std::string name_of(uint64_t space) const;
+
+  // How much the space can hold, or 0 if that is not known.
+  [[nodiscard]] uint64_t capacity_of(uint64_t space) const;
 
   // The most objects of this kind that the GPU has had at once.
   [[nodiscard]] uint64_t most_alive(uint64_t gpu, ObjectKind kind) const;
@@ -58,11 +89,15 @@ class ProcessLedger {
   [[nodiscard]] CallSubject subject_of(const event::CallBegin& call) const;
 
   const Symbols& symbols_;
+  LedgerObserver* observer_;
   ProcessFacts facts_;
   BackingTable backing_;
   BlockUses uses_;
   ObjectTable objects_;
   GpuTable gpus_;
+  std::optional<HostState> host_;
+  std::vector<Event> next_host_rows_;
+
   std::unordered_map<uint64_t, KernelHandle> kernels_;
   std::map<std::pair<uint64_t, ObjectKind>, Population> populations_;
   std::map<std::tuple<StringId, StackId, uint64_t>, FailedCalls> failures_;

@@ -42,6 +42,22 @@ std::string_view name_of(RowKind kind) {
       return "imported";
     case RowKind::Pinned:
       return "pinned";
+    case RowKind::Heap:
+      return "heap";
+    case RowKind::FreeHeap:
+      return "free-heap";
+    case RowKind::HeapOverhead:
+      return "heap-overhead";
+    case RowKind::Anonymous:
+      return "anonymous";
+    case RowKind::SharedMemory:
+      return "shared-memory";
+    case RowKind::Stack:
+      return "stack";
+    case RowKind::File:
+      return "file";
+    case RowKind::Recorder:
+      return "recorder";
     case RowKind::Unexplained:
       break;
   }
@@ -76,7 +92,7 @@ int64_t RowSet::total() const {
 std::vector<Row> RowSet::sorted() const {
   std::vector<Row> rows;
   for (const auto& [key, row] : rows_) {
-    if (row.bytes != 0) rows.push_back(row);
+    if (row.bytes != 0 || row.allocated_bytes.value_or(0) != 0) rows.push_back(row);
   }
   std::stable_sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.bytes > b.bytes; });
   return rows;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,14 @@ enum class RowKind {
   Exported,
   Imported,
   Pinned,
+  Heap,
+  FreeHeap,
+  HeapOverhead,
+  Anonymous,
+  SharedMemory,
+  Stack,
+  File,
+  Recorder,
   Unexplained,
 };
 
@@ -48,6 +57,7 @@ struct RowKey {
 struct Row : RowKey {
   int64_t bytes = 0;
   uint64_t count = 0;
+  std::optional<int64_t> allocated_bytes;  // on the host, where `bytes` are only those that are resident
   bool estimated = false;
   std::string note;
 };

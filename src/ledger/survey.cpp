@@ -9,36 +9,47 @@
 namespace vramwhy {
 namespace {
 
-using Marks = std::vector<Survey::MarkEvent>;
+// Libraries have NVTX ranges and ask for free memory too, which says nothing about the program's stages.
+bool is_programs_own(const event::Mark& mark, const Blame& blame) {
+  if (mark.source == MarkSource::MemoryQuery)
+    return blame.is_direct() || blame.entry == "mem_get_info" || blame.entry == "mem_info";
+  return mark.source == MarkSource::Api || blame.product.empty();
+}
 
-// A range is reached when it ends. With no `image`, any process's marks count. Returns 0 if there is none.
-uint64_t find_mark(const Marks& marks, const Symbols& symbols, const Moment& moment,
-                   std::optional<ImageId> image) {
+// How many times a mark has been reached with this event. A range is reached when it ends.
+uint64_t times_reached(const Event& event) {
+  const auto mark = event.as<event::Mark>();
+  return mark.phase == MarkPhase::Begin ? 0 : 1 + mark.skipped;
+}
+
+// 0 if the process has no such mark.
+uint64_t find_mark(const Timeline& timeline, const Symbols& symbols, const Moment& moment) {
   uint64_t seen = 0;
   uint64_t last = 0;
-  for (const Survey::MarkEvent& mark : marks) {
-    if (image.value_or(mark.image) != mark.image || mark.event.as<event::Mark>().phase == MarkPhase::Begin)
-      continue;
-    const std::string_view name = symbols.text(mark.event.name);
-    if (name == moment.text) last = mark.index;
-    if (name == moment.mark && ++seen == moment.occurrence) return mark.index;
+  for (const auto& [number, event] : timeline.marks) {
+    if (times_reached(event) == 0) continue;
+    const std::string_view name = symbols.text(event.name);
+    if (name == moment.text) last = number;
+    if (name == moment.mark && moment.occurrence != 0 && (seen += times_reached(event)) >= moment.occurrence)
+      return number;
   }
   return last;
 }
 
-Error no_such_mark(const Marks& marks, const Symbols& symbols, const Moment& moment) {
+Error no_such_mark(const std::vector<Timeline>& timelines, const Symbols& symbols, const Moment& moment) {
   constexpr size_t kMostListed = 20;
   std::vector<std::string_view> names;
-  size_t occurrences = 0;
-  for (const Survey::MarkEvent& mark : marks) {
-    const std::string_view name = symbols.text(mark.event.name);
-    if (name == moment.mark && mark.event.as<event::Mark>().phase != MarkPhase::Begin) ++occurrences;
-    if (names.size() < kMostListed && std::find(names.begin(), names.end(), name) == names.end())
-      names.push_back(name);
+  uint64_t times = 0;
+  for (const Timeline& timeline : timelines) {
+    for (const auto& [number, event] : timeline.marks) {
+      const std::string_view name = symbols.text(event.name);
+      if (name == moment.mark) times += times_reached(event);
+      if (names.size() < kMostListed && std::find(names.begin(), names.end(), name) == names.end())
+        names.push_back(name);
+    }
   }
-  if (occurrences != 0)
-    return Error("the mark '{}' was reached only {} time{}", moment.mark, occurrences,
-                 occurrences == 1 ? "" : "s");
+  if (times != 0)
+    return Error("the mark '{}' was reached only {} time{}", moment.mark, times, times == 1 ? "" : "s");
   if (names.empty())
     return Error("no mark '{}': this trace has no marks; use peak, end or a time such as 1.5s", moment.text);
   return Error("no mark '{}'; use peak, end, a time such as 1.5s, or one of: {}", moment.text,
@@ -47,62 +58,101 @@ Error no_such_mark(const Marks& marks, const Symbols& symbols, const Moment& mom
 
 }  // namespace
 
-Survey::Survey(const Trace& trace) : trace_(trace), ledger_(trace.symbols()) {
-  uint64_t index = 0;
-  trace.replay([&](ImageId image, const Event& event) {
-    ++index;
-    if (image == lives_.size()) {
-      lives_.push_back({index, index});
-      peaks_.emplace_back();
-    }
-    const bool had_ended = image < ledger_.processes().size() && ledger_.processes()[image].facts().end;
-    if (!had_ended) lives_[image].last_event = index;
-    peaks_[image].update(ledger_.apply(image, event), event, index);
-    if (event.type == EventType::Mark) marks_.push_back({index, image, event});
-  });
+Survey::Survey(const Trace& trace) : trace_(trace), blamer_(trace.symbols()), ledger_(trace.symbols()) {
+  uint64_t number = 0;
+  trace.replay([&](ImageId image, const Event& event) { follow(image, {++number, event}); });
 }
 
-// 0 if the process was not alive then.
-uint64_t Survey::event_at(const Moment& moment, ImageId image) const {
-  if (moment.is_end()) return lives_[image].last_event;
-  if (const uint64_t own = find_mark(marks_, trace_.symbols(), moment, image); own != 0) return own;
-  const uint64_t index = find_mark(marks_, trace_.symbols(), moment, std::nullopt);
-  if (index == 0) throw no_such_mark(marks_, trace_.symbols(), moment);
-  return index >= lives_[image].first_event && index <= lives_[image].last_event ? index : 0;
+void Survey::follow(ImageId image, const NumberedEvent& next) {
+  const Event& event = next.event;
+  if (image == timelines_.size()) {
+    timelines_.push_back({next.number, next.number});
+  } else if (const ProcessLedger& before = ledger_.processes()[image]; !before.facts().end) {
+    timelines_[image].last_event = next.number;
+    const uint64_t passed_ns = std::max(event.time_ns, before.facts().last_ns) - before.facts().last_ns;
+    for (const auto& [key, gpu] : before.gpus().all())
+      timelines_[image].time_at_total[key][before.total_on(key)] += passed_ns;
+  }
+  Timeline& timeline = timelines_[image];
+  const ProcessLedger& process = ledger_.apply(image, event);
+  timeline.peaks.update(process, event, next.number);
+  tree_.update(image, process, event);
+
+  const auto blame = [&](const Event& of) -> const Blame& {
+    return blamer_.blame(of.stack, process.facts().executable);
+  };
+  if (event.type == EventType::Mark && is_programs_own(event.as<event::Mark>(), blame(event)))
+    timeline.marks.push_back(next);
+  if (event.type == EventType::Failure && event.as<event::Failure>().out_of_memory != 0)
+    timeline.out_of_memory = next;
+  if (event.type == EventType::Create && timeline.out_of_memory) {
+    // Allocators fail on purpose: they free their cache, or ask for less, and try again.
+    const Event& failure = timeline.out_of_memory->event;
+    if (event.name == failure.name && blame(event).origin == blame(failure).origin)
+      timeline.out_of_memory.reset();
+  }
 }
 
-std::map<SpaceId, Breakdown> Survey::break_down(const Moment& moment, Blamer& blamer) const {
-  std::vector<uint64_t> last_before(lives_.size());
-  uint64_t index = 0;
+// By image; 0 for one that was not alive then.
+std::vector<uint64_t> Survey::events_at(const Moment& moment) const {
+  std::vector<uint64_t> events(timelines_.size());
+  const auto first_found = [&] {
+    return std::find_if(events.begin(), events.end(), [](uint64_t number) { return number != 0; });
+  };
   if (moment.time_ns) {
+    uint64_t number = 0;
     trace_.replay([&](ImageId image, const Event& event) {
-      ++index;
-      if (event.time_ns <= *moment.time_ns && *moment.time_ns <= ledger_.processes()[image].facts().last_ns)
-        last_before[image] = index;
+      ++number;
+      if (event.time_ns <= *moment.time_ns && *moment.time_ns <= ledger_.processes()[image].facts().last_ns &&
+          event.type != EventType::Folded)
+        events[image] = number;
     });
-    if (std::all_of(last_before.begin(), last_before.end(), [](uint64_t found) { return found == 0; })) {
-      throw Error("no process was running at {}", moment.text);
+    if (first_found() == events.end()) throw Error("no process was running at {}", moment.text);
+    return events;
+  }
+  for (size_t image = 0; image < events.size(); ++image) {
+    events[image] = moment.is_end() ? timelines_[image].last_event
+                                    : find_mark(timelines_[image], trace_.symbols(), moment);
+  }
+  if (moment.is_end()) return events;
+  if (first_found() == events.end()) throw no_such_mark(timelines_, trace_.symbols(), moment);
+  // A process without the mark is shown as it was when another reached it.
+  const uint64_t shared = *first_found();
+  for (size_t image = 0; image < events.size(); ++image) {
+    if (events[image] == 0 && shared >= timelines_[image].first_event &&
+        shared <= timelines_[image].last_event)
+      events[image] = shared;
+  }
+  return events;
+}
+
+std::vector<Viewpoint> Survey::viewpoints(const Moment& moment) const {
+  const std::vector<uint64_t> events = moment.is_peak() ? std::vector<uint64_t>() : events_at(moment);
+  std::vector<Viewpoint> result;
+  for (ImageId image = 0; image < timelines_.size(); ++image) {
+    for (const auto& [space, peak] : timelines_[image].peaks.by_space()) {
+      const uint64_t event = moment.is_peak() ? peak.event : events[image];
+      if (event != 0) result.push_back({event, image, space});
     }
   }
-  std::multimap<uint64_t, SpaceId> wanted;
-  for (ImageId image = 0; image < lives_.size(); ++image) {
-    const uint64_t shared = moment.time_ns     ? last_before[image]
-                            : moment.is_peak() ? 0
-                                               : event_at(moment, image);
-    for (const auto& [space, peak] : peaks_[image].by_space())
-      wanted.emplace(moment.is_peak() ? peak.event : shared, SpaceId{image, space});
-  }
+  return result;
+}
 
-  std::map<SpaceId, Breakdown> result;
+std::map<Viewpoint, Breakdown> Survey::break_down(const std::vector<Viewpoint>& viewpoints) const {
+  std::map<Viewpoint, Breakdown> result;
+  for (const Viewpoint& viewpoint : viewpoints) result[viewpoint];
+  auto next = result.begin();
   Ledger ledger(trace_.symbols());
-  index = 0;
+  uint64_t number = 0;
   trace_.replay([&](ImageId image, const Event& event) {
+    if (next == result.end()) return;
     ledger.apply(image, event);
-    for (auto [next, end] = wanted.equal_range(++index); next != end; ++next) {
-      const SpaceId& space = next->second;
-      Breakdown& breakdown = result[space] =
-          break_down_gpu(ledger.processes()[space.image], space.gpu, blamer);
-      breakdown.time_ns = event.time_ns;
+    for (++number; next != result.end() && next->first.event == number; ++next) {
+      const ProcessLedger& process = ledger.processes()[next->first.image];
+      const bool host = next->first.space == kHost;
+      next->second =
+          host ? break_down_host(process, blamer_) : break_down_gpu(process, next->first.space, blamer_);
+      if (!host) next->second.time_ns = event.time_ns;
     }
   });
   return result;

@@ -4,48 +4,62 @@
 #include "ledger/ledger.hpp"
 #include "ledger/moment.hpp"
 #include "ledger/peaks.hpp"
+#include "ledger/tree_totals.hpp"
 #include "trace/reader.hpp"
 
 namespace vramwhy {
 
-struct SpaceId {
+// One space of one process, just after one event. Events are numbered from 1.
+struct Viewpoint {
+  uint64_t event;
   ImageId image;
-  uint64_t gpu;
+  uint64_t space;  // a GPU, or kHost
 
-  auto operator<=>(const SpaceId&) const = default;
+  auto operator<=>(const Viewpoint&) const = default;
 };
 
-// A first pass over a trace: how it ends, and where its peaks and marks lie. Events are numbered from 1.
+struct NumberedEvent {
+  uint64_t number;
+  Event event;
+};
+
+// When things happened in one process.
+struct Timeline {
+  uint64_t first_event = 0, last_event = 0;
+  Peaks peaks;
+  std::vector<NumberedEvent> marks;            // the program's own, not its libraries'
+  std::optional<NumberedEvent> out_of_memory;  // the last failed request, unless a retry succeeded
+  std::map<uint64_t, std::map<uint64_t, uint64_t>> time_at_total;  // by GPU and total, in nanoseconds
+};
+
+// A first pass over a trace: how it ends, and where its peaks and marks lie.
 class Survey {
  public:
-  struct MarkEvent {
-    uint64_t index;
-    ImageId image;
-    Event event;
-  };
-
   explicit Survey(const Trace& trace);
 
   [[nodiscard]] const Trace& trace() const { return trace_; }
+  [[nodiscard]] Blamer& blamer() const { return blamer_; }
   [[nodiscard]] const Ledger& at_end() const { return ledger_; }
-  [[nodiscard]] const Peaks& peaks(ImageId image) const { return peaks_[image]; }
-  [[nodiscard]] const std::vector<MarkEvent>& marks() const { return marks_; }
+  [[nodiscard]] const Timeline& timeline(ImageId image) const { return timelines_[image]; }
+
+  // The most that the processes held together, by space. On the host, a shared page counts once.
+  [[nodiscard]] const std::map<uint64_t, uint64_t>& tree_peaks() const { return tree_.peaks(); }
 
   // Each space of each process that was alive at that moment. Throws Error if the run has no such moment.
-  std::map<SpaceId, Breakdown> break_down(const Moment& moment, Blamer& blamer) const;
+  [[nodiscard]] std::vector<Viewpoint> viewpoints(const Moment& moment) const;
+
+  // Replays the trace once.
+  [[nodiscard]] std::map<Viewpoint, Breakdown> break_down(const std::vector<Viewpoint>& viewpoints) const;
 
  private:
-  struct Life {
-    uint64_t first_event, last_event;
-  };
-
-  [[nodiscard]] uint64_t event_at(const Moment& moment, ImageId image) const;
+  void follow(ImageId image, const NumberedEvent& next);
+  [[nodiscard]] std::vector<uint64_t> events_at(const Moment& moment) const;
 
   const Trace& trace_;
+  mutable Blamer blamer_;
   Ledger ledger_;
-  std::vector<Peaks> peaks_;
-  std::vector<Life> lives_;
-  std::vector<MarkEvent> marks_;
+  std::vector<Timeline> timelines_;
+  TreeTotals tree_;
 };
 
 }  // namespace vramwhy

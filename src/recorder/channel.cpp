@@ -20,9 +20,6 @@ struct Collector {
   uint64_t socket_id, secret, pid;
 } collector;
 
-// Lives in a page that the kernel zeroes in any child, so that one made by a raw clone, which runs no
-// fork handler, cannot write into its parent's ring.
-std::atomic<ring::Layout*>* active_ring = nullptr;
 ring::Layout* mapped_ring = nullptr;
 long own_pid = 0;
 uint64_t ring_seed = 0;
@@ -76,6 +73,8 @@ ring::Layout* make_ring(uint64_t fork_token) {
       kernel::call(SYS_fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK) == 0) {
     memory = kernel::map(sizeof(ring::Layout), MAP_SHARED, file);
   }
+  if (memory != nullptr)
+    static_cast<ring::Layout*>(memory)->sample_interval.store(ring::kFinestSampleInterval);
   if (memory != nullptr && !send_ring(file, fork_token)) {
     kernel::call(SYS_munmap, memory, sizeof(ring::Layout));
     memory = nullptr;
@@ -123,10 +122,6 @@ bool open(uint64_t fork_token) {
   return mapped_ring != nullptr;
 }
 
-ring::Layout* ring() {
-  return active_ring == nullptr ? nullptr : active_ring->load(std::memory_order_acquire);
-}
-
 bool is_own_process() { return kernel::call(SYS_getpid) == own_pid; }
 
 uint64_t seed() { return ring_seed; }
@@ -137,9 +132,10 @@ bool write(const Event& event, std::string_view payload) {
          (ring::try_write(*layout, event, payload) || write_when_room(*layout, event, payload));
 }
 
-void await_readings(uint64_t patience_ns) {
+void await_readings(uint64_t patience_ns, bool thorough) {
   ring::Layout* layout = ring();
   if (layout == nullptr || layout->tail.load() == stalled_tail.load()) return;
+  if (thorough) layout->thorough_requested.store(layout->readings_requested.load() + 1);
   const uint64_t request = layout->readings_requested.fetch_add(1) + 1;
   const uint64_t deadline = kernel::now_ns() + patience_ns;
   while (layout->readings_served.load() < request && kernel::now_ns() < deadline &&

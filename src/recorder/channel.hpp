@@ -10,8 +10,14 @@ namespace vramwhy::recorder::channel {
 // Makes a ring and hands it over. A fork's child calls this again, with the parent's token.
 bool open(uint64_t fork_token);
 
+// Points into a page that the kernel zeroes in any child, so that one made by a raw clone, which runs no
+// fork handler, cannot write into its parent's ring.
+inline std::atomic<ring::Layout*>* active_ring = nullptr;
+
 // The ring, or null if nothing is being recorded.
-ring::Layout* ring();
+inline ring::Layout* ring() {
+  return active_ring == nullptr ? nullptr : active_ring->load(std::memory_order_acquire);
+}
 
 // False in a vfork child, which shares the ring but is another process.
 bool is_own_process();
@@ -23,6 +29,6 @@ uint64_t seed();
 bool write(const Event& event, std::string_view payload);
 
 // Waits until the collector has read the meters for this moment, or `patience_ns` has passed.
-void await_readings(uint64_t patience_ns);
+void await_readings(uint64_t patience_ns, bool thorough);
 
 }  // namespace vramwhy::recorder::channel

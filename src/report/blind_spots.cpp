@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "report/wording.hpp"
+#include "ledger/wording.hpp"
 
 namespace vramwhy {
 namespace {
 
 constexpr uint64_t kMeterTolerance = 2 << 20;
+constexpr uint64_t kSurelyReadNs = 2'000'000'000;
 
 std::string why_no_backing(const ProcessFacts& facts) {
   const std::string reason =
@@ -31,7 +32,8 @@ void add_gpu_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots) 
           {facts.pid, fmt::format("the check of GPU {} against nvidia-smi", index),
            facts.meter_failure.empty()
                ? "NVML never listed this process: it was too brief, or is in a container with its own pids"
-               : facts.meter_failure});
+               : facts.meter_failure,
+           false});
     } else if (process.has_backing() && gpu.worst->difference() > kMeterTolerance) {
       spots.push_back(
           {facts.pid,
@@ -57,6 +59,15 @@ void add_blind_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots
                      "they were lost because the collector did not keep up"});
   }
   for (const auto& [what, why] : facts.blind_spots) spots.push_back({facts.pid, what, why});
+  const auto nvtx_tool = facts.environment.find("NVTX_INJECTION64_PATH");
+  if (nvtx_tool != facts.environment.end() && !file_name(nvtx_tool->second).starts_with("libvramwhy")) {
+    spots.push_back({facts.pid, "NVTX ranges",
+                     fmt::format("NVTX admits one tool, and was left to {}", nvtx_tool->second), false});
+  }
+  if (!process.host() && facts.unrecorded.empty() && facts.last_ns - facts.start_ns > kSurelyReadNs) {
+    spots.push_back({facts.pid, "resident host memory",
+                     "its /proc files could not be read; it may have made itself non-dumpable"});
+  }
   add_gpu_spots(process, spots);
 }
 

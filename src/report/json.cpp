@@ -1,5 +1,6 @@
 #include "report/json.hpp"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace vramwhy {
@@ -10,6 +11,11 @@ using Json = nlohmann::ordered_json;
 constexpr int kSchema = 1;
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+template <class Value>
+Json value_or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
 
 Json json_of(const Site& site) {
   if (site.empty()) return nullptr;
@@ -25,7 +31,8 @@ Json json_of(const Row& row) {
           {"site", json_of(row.site)},
           {"call", text_or_null(row.call)},
           {"subject", text_or_null(row.subject)},
-          {"note", text_or_null(row.note)}};
+          {"note", text_or_null(row.note)},
+          {"allocated_bytes", value_or_null(row.allocated_bytes)}};
 }
 
 Json json_of(const FailureReport& failure) {
@@ -40,8 +47,34 @@ Json json_of(const HeldObjects& objects) {
           {"count", objects.count}, {"bytes", objects.bytes}, {"site", json_of(objects.site)}};
 }
 
-Json json_of(const BlindSpot& spot) { return {{"pid", spot.pid}, {"what", spot.what}, {"why", spot.why}}; }
+Json json_of(const BlindSpot& spot) {
+  return {{"pid", spot.pid}, {"what", spot.what}, {"why", spot.why}, {"hides_memory", spot.hides_memory}};
+}
 
+Json json_of(const RowChange& change) {
+  return {{"kind", name_of(change.key.kind)},      {"owner", text_or_null(change.key.owner)},
+          {"call", text_or_null(change.key.call)}, {"site", json_of(change.key.site)},
+          {"before_bytes", change.before},         {"after_bytes", change.after}};
+}
+
+Json json_of(const Comparison::Setting& setting) {
+  return {{"name", setting.name},
+          {"before", text_or_null(setting.before)},
+          {"after", text_or_null(setting.after)}};
+}
+
+Json json_of(const StageChange& change) {
+  Json owners = Json::array();
+  for (const auto& [owner, bytes] : change.by_owner) owners.push_back({{"owner", owner}, {"bytes", bytes}});
+  return {{"name", change.space},
+          {"total_bytes", change.total_bytes},
+          {"added_bytes", change.added_bytes},
+          {"owners", owners}};
+}
+
+Json json_of(const Stage& stage);
+Json json_of(const Finding& finding);
+Json json_of(const Comparison::Space& space);
 Json json_of(const SpaceReport& space);
 Json json_of(const ProcessReport& process);
 
@@ -52,6 +85,47 @@ Json json_of(const std::vector<Item>& items) {
   return array;
 }
 
+Json json_of(const Stage& stage) {
+  return {{"name", stage.name},
+          {"site", json_of(stage.site)},
+          {"time_ns", stage.time_ns},
+          {"spaces", json_of(stage.changes)}};
+}
+
+Json json_of(const Finding& finding) {
+  const auto interval = [](const Rate& rate) {
+    return Json::array({std::llround(rate.low), std::llround(rate.high)});
+  };
+  const auto& each = finding.bytes_per_iteration;
+  return {{"rule", finding.rule},
+          {"verdict", name_of(finding.verdict)},
+          {"pid", finding.pid},
+          {"space", finding.space},
+          {"bytes", finding.bytes},
+          {"bytes_per_second", std::llround(finding.bytes_per_second.value)},
+          {"bytes_per_second_interval", interval(finding.bytes_per_second)},
+          {"bytes_per_iteration", each ? Json(std::llround(each->value)) : Json()},
+          {"bytes_per_iteration_interval", each ? interval(*each) : Json()},
+          {"count", finding.count},
+          {"objects_per_second", finding.objects_per_second},
+          {"objects_per_iteration", value_or_null(finding.objects_per_iteration)},
+          {"seconds_until_full", value_or_null(finding.seconds_until_full)},
+          {"owner", text_or_null(finding.owner)},
+          {"call", text_or_null(finding.call)},
+          {"site", json_of(finding.site)},
+          {"callers", json_of(finding.callers)},
+          {"summary", finding.summary},
+          {"details", finding.details},
+          {"fix", finding.fix}};
+}
+
+Json json_of(const Comparison::Space& space) {
+  return {{"name", space.name},
+          {"before_bytes", space.before},
+          {"after_bytes", space.after},
+          {"rows", json_of(space.changes)}};
+}
+
 Json json_of(const SpaceReport& space) {
   Json meter;
   if (space.meter) {
@@ -60,6 +134,16 @@ Json json_of(const SpaceReport& space) {
              {"time_ns", space.meter->time_ns},
              {"readings", space.readings}};
   }
+  Json host;
+  if (space.host) {
+    meter = {{"bytes", space.total_bytes},
+             {"ledger_bytes", static_cast<int64_t>(space.total_bytes) - space.unexplained_bytes},
+             {"time_ns", space.time_ns},
+             {"readings", 1}};
+    host = {{"proportional_bytes", space.host->proportional_bytes},
+            {"high_water_bytes", space.host->high_water_bytes},
+            {"trimmable_bytes", space.host->heap_walked != 0 ? Json(space.host->trimmable_bytes) : Json()}};
+  }
   return {{"name", space.name},
           {"model", text_or_null(space.model)},
           {"time_ns", space.time_ns},
@@ -67,6 +151,7 @@ Json json_of(const SpaceReport& space) {
           {"peak_bytes", space.peak_bytes},
           {"unexplained_bytes", space.unexplained_bytes},
           {"meter", meter},
+          {"host", host},
           {"rows", json_of(space.rows)},
           {"beside", json_of(space.beside)}};
 }
@@ -85,19 +170,33 @@ Json json_of(const ProcessReport& process) {
           {"trace", process.trace},
           {"driver", text_or_null(process.driver_version)},
           {"spaces", json_of(process.spaces)},
+          {"iterations", process.iterations},
+          {"stages", json_of(process.stages)},
           {"failures", json_of(process.failures)},
           {"objects", json_of(process.objects)}};
 }
 
+std::string text_of(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}  // paths need not be UTF-8
+
 }  // namespace
 
 std::string as_json(const Report& report) {
-  const Json json{{"schema", kSchema},
+  return text_of({{"schema", kSchema},
                   {"at", report.moment},
                   {"processes", json_of(report.processes)},
-                  {"findings", Json::array()},
-                  {"blind_spots", json_of(report.blind_spots)}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';  // paths need not be UTF-8
+                  {"tree_peak_bytes", report.tree_peaks},
+                  {"findings", json_of(report.findings)},
+                  {"blind_spots", json_of(report.blind_spots)}});
+}
+
+std::string as_json(const Comparison& comparison) {
+  return text_of({{"schema", kSchema},
+                  {"before", comparison.before},
+                  {"after", comparison.after},
+                  {"settings", json_of(comparison.settings)},
+                  {"spaces", json_of(comparison.spaces)}});
 }
 
 }  // namespace vramwhy

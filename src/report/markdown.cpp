@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "ledger/wording.hpp"
 #include "report/document.hpp"
-#include "report/wording.hpp"
 
 namespace vramwhy::document {
 namespace {

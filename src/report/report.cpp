@@ -1,16 +1,18 @@
 #include "report/report.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "report/blind_spots.hpp"
 
 namespace vramwhy {
 namespace {
 
-SpaceReport report_gpu(const ProcessLedger& process, uint64_t key, Breakdown breakdown,
-                       const Symbols& symbols) {
+SpaceReport report_space(const ProcessLedger& process, uint64_t key, const Breakdown& breakdown,
+                         const Symbols& symbols) {
+  SpaceReport space{breakdown, process.name_of(key)};
+  if (key == kHost) return space;
   const Gpu& gpu = process.gpus().all().at(key);
-  SpaceReport space{std::move(breakdown), fmt::format("gpu:{}", process.gpus().index_of(key))};
   if (const GpuTable::Model* model = process.gpus().model_of(key)) space.model = symbols.text(model->name);
   if (gpu.cuda) space.cuda_ordinal = gpu.cuda->ordinal;
   space.readings = gpu.readings;
@@ -37,6 +39,7 @@ std::vector<FailureReport> report_failures(const ProcessLedger& process, Blamer&
 std::vector<HeldObjects> report_objects(const ProcessLedger& process, Blamer& blamer) {
   std::map<std::pair<ObjectKind, RowKey>, HeldObjects> held;
   for (const auto& [key, object] : process.objects().all()) {
+    if (object.kind == ObjectKind::HeapBlock || object.kind == ObjectKind::HostMapping) continue;
     RowKey where = make_key({}, blamer.blame(object.stack, process.facts().executable),
                             blamer.symbols().text(object.call));
     if (object.code_owner != 0) where.owner = file_name(blamer.symbols().text(object.code_owner));
@@ -50,38 +53,113 @@ std::vector<HeldObjects> report_objects(const ProcessLedger& process, Blamer& bl
   return result;
 }
 
-}  // namespace
+std::map<std::string, std::string> libraries_of(const ProcessFacts& facts, const Symbols& symbols) {
+  std::map<std::string, std::string> libraries;
+  for (const auto& [start, library] : facts.libraries) {
+    const std::string path(symbols.text(library.path));
+    if (library.path == facts.executable || path.find('/') == std::string::npos ||
+        file_name(path).starts_with("libvramwhy"))
+      continue;
+    const std::string file =
+        facts.library_files.contains(path) ? facts.library_files.at(path) : std::string(file_name(path));
+    const auto& id = library.load.build_id;
+    libraries[file.substr(0, file.find(".so"))] =
+        fmt::format("{} (build {:02x}{:02x}{:02x}{:02x})", file, id[0], id[1], id[2], id[3]);
+  }
+  return libraries;
+}
 
-void add_to_report(Report& report, const Trace& trace, const std::string& name, const Moment& moment) {
+ProcessReport report_process(const Survey& survey, ImageId image, const std::string& name,
+                             const ProcessDiagnosis& diagnosis) {
+  const ProcessLedger& process = survey.at_end().processes()[image];
+  const ProcessFacts& facts = process.facts();
+  ProcessReport entry{name,
+                      facts.pid,
+                      facts.parent_pid,
+                      facts.command,
+                      facts.driver_version,
+                      facts.last_ns - facts.start_ns,
+                      facts.end,
+                      facts.exit};
+  entry.failures = report_failures(process, survey.blamer());
+  entry.objects = report_objects(process, survey.blamer());
+  entry.iterations = diagnosis.iterations.count();
+  entry.iterations_per_second = diagnosis.iterations.per_second();
+  entry.sensitivity = diagnosis.sensitivity;
+  entry.incomplete = facts.lost_events != 0 || !facts.unrecorded.empty();
+  entry.high_water_bytes = process.host() ? process.host()->reading.high_water_bytes : 0;
+  entry.environment = facts.environment;
+  entry.environment.erase("NVTX_INJECTION64_PATH");
+  entry.libraries = libraries_of(facts, survey.trace().symbols());
+  return entry;
+}
+
+void add_trace(Report& report, const std::string& path, const Moment& moment,
+               const Suppressions& suppressions) {
+  const Trace trace = Trace::open(path);
   const Survey survey(trace);
-  Blamer blamer(trace.symbols());
-  std::map<SpaceId, Breakdown> breakdowns = survey.break_down(moment, blamer);
-  report.moment = moment.text;
-
   const auto& processes = survey.at_end().processes();
-  if (!trace.damage().empty()) {
+  const std::vector<Viewpoint> chosen = survey.viewpoints(moment);
+  const std::vector<ProcessDiagnosis> diagnoses = diagnose(survey);
+  std::vector<Viewpoint> wanted = chosen;
+  std::vector<std::vector<Stage>> stages;
+  for (ImageId image = 0; image < processes.size(); ++image) {
+    add_viewpoints(survey, image,
+                   stages.emplace_back(find_stages(survey, image, diagnoses[image].iterations)), wanted);
+  }
+  const std::map<Viewpoint, Breakdown> breakdowns = survey.break_down(wanted);
+
+  if (!trace.damage().empty())
     report.blind_spots.push_back(
         {processes.empty() ? 0 : processes.front().facts().pid, "the rest of the run", trace.damage()});
-  }
   for (ImageId image = 0; image < processes.size(); ++image) {
     const ProcessLedger& process = processes[image];
-    const ProcessFacts& facts = process.facts();
     // A shell or launcher that became the real program is not worth a mention.
-    if (facts.end == EndReason::Replaced && process.gpus().all().empty()) continue;
-
-    ProcessReport& entry = report.processes.emplace_back(
-        ProcessReport{name, facts.pid, facts.parent_pid, facts.command, facts.driver_version,
-                      facts.last_ns - facts.start_ns, facts.end, facts.exit});
-    for (const auto& [key, peak] : survey.peaks(image).by_space()) {
-      const auto breakdown = breakdowns.find({image, key});
-      if (breakdown == breakdowns.end()) continue;
-      entry.spaces.push_back(report_gpu(process, key, std::move(breakdown->second), trace.symbols()));
-      entry.spaces.back().peak_bytes = peak.height[0];
+    if (process.facts().end == EndReason::Replaced && process.gpus().all().empty() &&
+        diagnoses[image].findings.empty())
+      continue;
+    ProcessReport entry = report_process(survey, image, path, diagnoses[image]);
+    const auto by_image = [](const Viewpoint& a, const Viewpoint& b) { return a.image < b.image; };
+    for (auto [next, end] = std::equal_range(chosen.begin(), chosen.end(), Viewpoint{0, image}, by_image);
+         next != end; ++next) {
+      if (next->space == kHost && !breakdowns.at(*next).host) continue;  // it had not been read yet
+      entry.spaces.push_back(report_space(process, next->space, breakdowns.at(*next), trace.symbols()));
+      entry.spaces.back().peak_bytes = survey.timeline(image).peaks.by_space().at(next->space).height[0];
+      uint64_t& tree_peak = report.tree_peaks[entry.spaces.back().name];
+      tree_peak = std::max(
+          tree_peak, survey.tree_peaks().contains(next->space) ? survey.tree_peaks().at(next->space) : 0);
     }
-    entry.failures = report_failures(process, blamer);
-    entry.objects = report_objects(process, blamer);
+    std::sort(entry.spaces.begin(), entry.spaces.end(),
+              [](const auto& a, const auto& b) { return a.name < b.name; });
+    measure_stages(survey, image, breakdowns, stages[image]);
+    entry.stages = std::move(stages[image]);
+    for (Finding finding : diagnoses[image].findings) {
+      finding.process = report.processes.size();
+      if (!suppressions.covers(finding)) {
+        report.findings.push_back(std::move(finding));
+      } else if (finding.verdict == Verdict::Leak) {
+        ++entry.suppressed_leaks;
+      }
+    }
+    report.processes.push_back(std::move(entry));
     add_blind_spots(process, report.blind_spots);
   }
+}
+
+}  // namespace
+
+uint64_t ProcessReport::peak_bytes() const {
+  uint64_t sum = 0;
+  for (const SpaceReport& space : spaces) sum += space.peak_bytes;
+  return sum;
+}
+
+Report make_report(const std::vector<std::string>& paths, const Moment& moment,
+                   const Suppressions& suppressions) {
+  Report report{moment.text};
+  for (const std::string& path : paths) add_trace(report, path, moment, suppressions);
+  rank(report.findings);
+  return report;
 }
 
 }  // namespace vramwhy

@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "ledger/survey.hpp"
+#include "diagnose/diagnosis.hpp"
+#include "diagnose/suppressions.hpp"
+#include "report/stages.hpp"
 
 // The one model that every format renders.
 namespace vramwhy {
@@ -41,23 +43,40 @@ struct ProcessReport {
   uint64_t duration_ns;
   std::optional<EndReason> end;
   std::optional<event::ExitStatus> exit;
-  std::vector<SpaceReport> spaces;
+  std::vector<SpaceReport> spaces;  // GPUs first
   std::vector<FailureReport> failures;
   std::vector<HeldObjects> objects;
+  std::vector<Stage> stages;
+  uint64_t iterations = 0;
+  double iterations_per_second = 0;
+  Sensitivity sensitivity{};
+  bool incomplete = false;  // events were lost, or it had no recorder
+  uint64_t suppressed_leaks = 0;
+  uint64_t high_water_bytes = 0;
+  std::map<std::string, std::string> environment;
+  std::map<std::string, std::string>
+      libraries;  // each one's version and build, by its name without a version
+
+  [[nodiscard]] bool uses_a_gpu() const { return !spaces.empty() && !spaces.front().host; }
+  [[nodiscard]] uint64_t peak_bytes() const;  // in all spaces
 };
 
 struct BlindSpot {
   uint64_t pid;
   std::string what, why;
+  bool hides_memory = true;  // else it only hides a cross-check, or detail
 };
 
 struct Report {
   std::string moment;
   std::vector<ProcessReport> processes;
   std::vector<BlindSpot> blind_spots;
+  std::vector<Finding> findings;               // ranked
+  std::map<std::string, uint64_t> tree_peaks;  // by space; of several traces, the highest
 };
 
-// Adds a trace's processes to `report`. Throws Error if the trace has no such moment.
-void add_to_report(Report& report, const Trace& trace, const std::string& name, const Moment& moment);
+// Throws Error if a trace cannot be read, or has no such moment.
+Report make_report(const std::vector<std::string>& paths, const Moment& moment,
+                   const Suppressions& suppressions);
 
 }  // namespace vramwhy

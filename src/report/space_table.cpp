@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "report/wording.hpp"
+#include "ledger/wording.hpp"
 
 namespace vramwhy {
 namespace {
 
-constexpr size_t kMostGroups = 10, kMostSites = 3;
+constexpr size_t kMostGroups = 10, kMostBriefGroups = 7, kMostSites = 3;
 constexpr int64_t kSitesShownFromShare = 20;  // a group of at least a twentieth of the total
 
 struct Group {
@@ -19,17 +19,11 @@ struct Group {
   std::vector<const Row*> rows;  // largest first
 };
 
-bool is_users_own(const RowKey& row) { return !row.site.empty() && row.site.binary == row.owner; }
-
-std::string owned(std::string_view things, const RowKey& row) {
-  if (is_users_own(row)) return fmt::format("your {}", things);
-  return row.owner.empty() ? std::string(things) : fmt::format("{} of {}", things, row.owner);
-}
-
 bool count_means_something(RowKind kind) {
   return kind == RowKind::Buffer || kind == RowKind::Array || kind == RowKind::Stream ||
-         kind == RowKind::Event || kind == RowKind::Managed || kind == RowKind::Context ||
-         kind == RowKind::Exported || kind == RowKind::Imported;
+         kind == RowKind::Event || kind == RowKind::Managed || kind == RowKind::Stack ||
+         kind == RowKind::Pinned || kind == RowKind::Context || kind == RowKind::Exported ||
+         kind == RowKind::Imported;
 }
 
 std::vector<Group> group(const std::vector<Row>& rows) {
@@ -49,7 +43,14 @@ std::vector<Group> group(const std::vector<Row>& rows) {
 }
 
 std::string detail_of(const Row& row) {
-  const std::string origin = origin_text(row.call, row.site);
+  if (row.site.empty() && row.call.empty() &&
+      (row.kind == RowKind::File || row.kind == RowKind::SharedMemory))
+    return row.owner;
+  std::string origin = origin_text(row.call, row.site);
+  if (const int64_t allocated = row.allocated_bytes.value_or(0);
+      allocated > row.bytes + std::max<int64_t>(row.bytes / 4, 1 << 20)) {
+    origin += fmt::format(" ({} allocated)", mebibytes(allocated));
+  }
   return row.note + (row.note.empty() || origin.empty() ? "" : "   ") + origin;
 }
 
@@ -83,15 +84,17 @@ void add_group(document::Table& table, const Group& group, size_t most_sites) {
   table.lines.push_back(line);
 }
 
-void add_rows(document::Table& table, const std::vector<Row>& rows, int64_t total, bool everything) {
+void add_rows(document::Table& table, const std::vector<Row>& rows, int64_t total, Detail detail) {
+  const bool everything = detail == Detail::Everything;
+  const bool brief = detail == Detail::Brief;
   constexpr int64_t kSmallestShare = 1000;
   size_t shown = 0;
   Group rest;
   for (const Group& next : group(rows)) {
-    const bool small = shown >= kMostGroups ||
+    const bool small = shown >= (brief ? kMostBriefGroups : kMostGroups) ||
                        std::abs(next.bytes) * kSmallestShare < std::min<int64_t>(total, int64_t{1} << 30);
     if (everything || !small) {
-      const bool large = next.bytes * kSitesShownFromShare >= total;
+      const bool large = !brief && next.bytes * kSitesShownFromShare >= total;
       add_group(table, next, everything ? SIZE_MAX : large ? kMostSites : 0);
       ++shown;
     } else {
@@ -103,6 +106,13 @@ void add_rows(document::Table& table, const std::vector<Row>& rows, int64_t tota
 }
 
 std::string meter_text(const SpaceReport& space) {
+  if (space.host) {
+    const auto highest = static_cast<int64_t>(space.host->high_water_bytes);
+    const bool higher = mebibytes(highest) != mebibytes(static_cast<int64_t>(space.total_bytes)) &&
+                        highest > static_cast<int64_t>(space.total_bytes);
+    return fmt::format("RSS: {}{}", mebibytes(static_cast<int64_t>(space.total_bytes)),
+                       higher ? "; high-water mark: " + mebibytes(highest) : "");
+  }
   if (!space.meter) return space.from_backing ? "not checked against nvidia-smi" : "CUDA calls only";
   const std::string readings = count_text(space.readings, "reading");
   if (!space.from_backing) return fmt::format("from CUDA calls and {} of nvidia-smi", readings);
@@ -116,6 +126,7 @@ std::string meter_text(const SpaceReport& space) {
 }
 
 std::string title_of(const SpaceReport& space, const std::string& moment) {
+  if (space.host) return "Host at " + moment;
   const std::string index = space.name.substr(space.name.find(':') + 1);
   const bool renumbered = space.cuda_ordinal && std::to_string(*space.cuda_ordinal) != index;
   return fmt::format("GPU {}{} at {}", index,
@@ -124,61 +135,16 @@ std::string title_of(const SpaceReport& space, const std::string& moment) {
 
 }  // namespace
 
-std::string label_of(const RowKey& row) {
-  switch (row.kind) {
-    case RowKind::Context:
-      return "context";
-    case RowKind::LocalMemory:
-      return row.subject.empty() ? "local memory (thread stacks)"
-                                 : fmt::format("local memory for kernel {}", row.subject);
-    case RowKind::KernelCode:
-      return owned("kernel code", row);
-    case RowKind::DeviceHeap:
-      return "heap for malloc and printf in kernels";
-    case RowKind::LibraryState:
-      return fmt::format("{} state", row.product.empty() ? row.owner : row.product);
-    case RowKind::Buffer:
-      return owned("buffers", row);
-    case RowKind::Array:
-      return owned("arrays", row);
-    case RowKind::Slack:
-      return "rounding to whole blocks";
-    case RowKind::Pool:
-      return "idle in cudaMallocAsync's pool";
-    case RowKind::Stream:
-      return "streams";
-    case RowKind::Event:
-      return "events";
-    case RowKind::Graph:
-      return "graphs";
-    case RowKind::Graphics:
-      return "OpenGL, EGL or Vulkan";
-    case RowKind::Driver:
-      return "other driver state";
-    case RowKind::Managed:
-      return "managed memory";
-    case RowKind::Exported:
-      return "held only by an export";
-    case RowKind::Imported:
-      return "imported from another process";
-    case RowKind::Pinned:
-      return "pinned memory";
-    case RowKind::Unexplained:
-      break;
-  }
-  return "unexplained";
-}
-
-document::Table space_table(const SpaceReport& space, const std::string& moment, bool everything) {
+document::Table space_table(const SpaceReport& space, const std::string& moment, Detail detail) {
   const auto total = static_cast<int64_t>(space.total_bytes);
   document::Table table{{{title_of(space, moment), mebibytes(total), meter_text(space), 0}}};
-  add_rows(table, space.rows, total, everything);
+  add_rows(table, space.rows, total, detail);
   if (space.beside.empty()) return table;
   int64_t beside = 0;
   for (const Row& row : space.beside) beside += row.bytes;
   table.lines.push_back(
       {"Beside the total", mebibytes(beside), "nvidia-smi does not charge this to the process", 0});
-  add_rows(table, space.beside, beside, everything);
+  add_rows(table, space.beside, beside, detail);
   return table;
 }
 

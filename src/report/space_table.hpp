@@ -5,11 +5,10 @@
 
 namespace vramwhy {
 
-// Groups a space's rows under labels that a user understands. Unless `everything` is set, small groups
-// and sites are summed up so that it fits a screen.
-document::Table space_table(const SpaceReport& space, const std::string& moment, bool everything);
+enum class Detail { Brief, Normal, Everything };
 
-// "local memory for kernel deblur", "cuDNN state" and so on.
-std::string label_of(const RowKey& row);
+// Groups a space's rows under labels that a user understands. Short of Detail::Everything, small groups
+// and sites are summed up so that it fits a screen.
+document::Table space_table(const SpaceReport& space, const std::string& moment, Detail detail);
 
 }  // namespace vramwhy

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ledger/wording.hpp"
 #include "report/document.hpp"
-#include "report/wording.hpp"
 
 namespace vramwhy::document {
 namespace {

@@ -18,6 +18,8 @@ constexpr uint64_t kWords = uint64_t{1} << 19;  // 4 MiB
 constexpr uint64_t kEventWords = sizeof(Event) / sizeof(uint64_t);
 constexpr uint64_t kMaxPayloadBytes = 0xffff;
 
+constexpr uint64_t kFinestSampleInterval = 256, kCoarsestSampleInterval = 512 << 10;
+
 struct Layout {
   // Written by the recorder.
   alignas(64) std::atomic<uint64_t> head;
@@ -26,11 +28,14 @@ struct Layout {
   alignas(64) std::atomic<uint64_t> backing_calls_begun;
   std::atomic<uint64_t> backing_calls_ended;
   std::atomic<uint64_t> readings_requested;
+  std::atomic<uint64_t> thorough_requested;  // the latest request for which the heap should be walked
+  std::atomic<uint64_t> recorder_bytes;      // anonymous memory that the recorder has mapped
 
   // Written by the collector.
   alignas(64) std::atomic<uint64_t> tail;
   std::atomic<uint64_t> readings_served;
   std::atomic<uint64_t> closed;
+  alignas(64) std::atomic<uint64_t> sample_interval;  // mean bytes between heap samples
 
   alignas(64) std::array<std::atomic<uint64_t>, kWords> words;
 

@@ -38,8 +38,15 @@ enum class EventType : uint32_t {
   Failure,
   FirstLaunch,
   Mark,
+
+  // Only from the collector.
   GpuInfo,
   GpuReading,
+  HostInfo,
+  Resident,
+  HostReading,
+  OomKill,
+  Folded,
 
   // Only in rings: the collector turns these into the trace's tables.
   DefineName = 1000,
@@ -200,7 +207,7 @@ struct Failure {  // name: the function
 };
 struct FirstLaunch {
   static constexpr auto kType = EventType::FirstLaunch;
-  uint64_t kernel, context;
+  uint64_t kernel, context, gpu;
 };
 
 // Marks and meters.
@@ -209,6 +216,7 @@ struct Mark {  // name: the label
   static constexpr auto kType = EventType::Mark;
   MarkSource source;
   MarkPhase phase;
+  uint64_t skipped;  // how many like it were thinned out since the last
 };
 struct GpuInfo {  // name: the model
   static constexpr auto kType = EventType::GpuInfo;
@@ -217,6 +225,33 @@ struct GpuInfo {  // name: the model
 struct GpuReading {  // NVML's figure for the process, read while no backing call was in progress
   static constexpr auto kType = EventType::GpuReading;
   uint64_t gpu, bytes;
+};
+
+struct HostInfo {
+  static constexpr auto kType = EventType::HostInfo;
+  uint64_t limit_bytes;
+  uint64_t from_cgroup;  // else it is the machine's memory
+};
+struct Resident {  // one row of the next HostReading; name: a file or function
+  static constexpr auto kType = EventType::Resident;
+  ResidentKind kind;
+  uint64_t bytes, allocated_bytes, count, estimated;
+};
+struct HostReading {
+  static constexpr auto kType = EventType::HostReading;
+  uint64_t resident_bytes, proportional_bytes, high_water_bytes;
+  uint64_t heap_walked;      // 1 if trimmable_bytes is known
+  uint64_t trimmable_bytes;  // what malloc_trim would return
+  uint64_t copied_bytes;     // inherited through fork, and since written to
+};
+struct OomKill {  // the kernel killed something in the command's cgroup during the run
+  static constexpr auto kType = EventType::OomKill;
+};
+struct Folded {  // objects that were made and released between two checkpoints; name: the function
+  static constexpr auto kType = EventType::Folded;
+  ObjectKind kind;
+  uint64_t count, bytes, gpu;
+  uint64_t by_destructor;  // 1 if a library's destroy function released them; the stack is then exact
 };
 
 // Definitions. The payload is the text, or the return addresses from the innermost outwards.

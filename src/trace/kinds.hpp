@@ -34,6 +34,9 @@ enum class ObjectKind : uint64_t {
   LibraryHandle,
   Plan,
   Communicator,
+  HeapBlock,
+  HostMapping,
+  PoolBlock,  // handed out by a framework's own allocator
 };
 
 // What a hooked call is for, which tells what the driver's allocations inside it are.
@@ -69,16 +72,32 @@ enum class FactKind : uint64_t {
   Unrecorded,       // the process has no recorder; the text says why
   MeterFailure,     // why NVML cannot be read
   Allocator,        // the library that provides malloc
+  LibraryFile,      // a library's path, a NUL, and the name that its links lead to, which has its version
 };
 
 enum class MarkSource : uint64_t { Api, Nvtx, MemoryQuery };
 enum class MarkPhase : uint64_t { Instant, Begin, End };
+
+// What resident host memory is.
+enum class ResidentKind : uint64_t {
+  Heap,
+  FreeHeap,
+  HeapOverhead,
+  Mapping,
+  Pinned,
+  Shared,
+  Stack,
+  File,
+  Driver,
+  Recorder
+};
 
 enum class EndReason : uint64_t { Died, Replaced, Survived };
 
 // A GPU is named by its PCI address, which CUDA_VISIBLE_DEVICES does not change. The top bit
 // keeps the address 0000:00:00 apart from "none".
 constexpr uint64_t kNoGpu = 0;
+constexpr uint64_t kHost = 1;  // where a GPU or the host can be meant
 constexpr uint64_t gpu_address(uint64_t domain, uint64_t bus, uint64_t device) {
   return uint64_t{1} << 32 | (domain & 0xffff) << 16 | (bus & 0xff) << 8 | (device & 0xff);
 }

@@ -40,7 +40,7 @@ def test_failed_calls_are_listed_and_change_nothing(recorded):
     assert only_at(failures, "too-large")["bytes"] == 100 << 30
     assert only_at(failures, "failed-free")["release"]
     assert only_at(recording.space("end")["rows"], "not-freed")["bytes"] == 4 * MIB
-    assert "out of memory" in recording.stderr
+    assert "OUT OF MEMORY" in recording.stderr
 
 
 def test_a_primary_context_lives_until_its_last_release(recorded):

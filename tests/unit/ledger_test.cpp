@@ -23,8 +23,8 @@ class GpuLedger : public testing::Test {
 
   Breakdown now() {
     const Trace trace(run.bytes(), "test");
-    Blamer blamer(trace.symbols());
-    return Survey(trace).break_down(Moment("end"), blamer).at({0, kGpu});
+    const Survey survey(trace);
+    return survey.break_down(survey.viewpoints(Moment("end"))).begin()->second;
   }
 
   size_t objects() {

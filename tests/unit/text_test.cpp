@@ -3,7 +3,7 @@
 
 #include "binaries/demangle.hpp"
 #include "collector/privacy.hpp"
-#include "report/wording.hpp"
+#include "ledger/wording.hpp"
 
 namespace vramwhy {
 namespace {

@@ -54,6 +54,7 @@ enum class Action {
   Reset,
   Launch,
   SwitchContext,
+  Mark,
   LookUp,
 };
 

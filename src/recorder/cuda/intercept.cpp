@@ -7,6 +7,7 @@
 #include "recorder/cuda/table.hpp"
 #include "recorder/cuda/wrap.hpp"
 #include "recorder/hooks/ioctl.hpp"
+#include "recorder/hooks/marks.hpp"
 #include "recorder/seen_set.hpp"
 #include "recorder/stack/capture.hpp"
 #include "recorder/stack/libraries.hpp"
@@ -94,7 +95,8 @@ void record_success(const Recording& recording, const Hook& hook, const Call& ca
       return;
     }
     case Action::Launch:
-      recording.write_alone(Event::of(event::FirstLaunch{hook.handle(call), current_context()}));
+      recording.write_alone(Event::of(
+          event::FirstLaunch{hook.handle(call), current_context(), gpu_of_call(recording, hook, call)}));
       return;
     default:
       return;
@@ -116,6 +118,9 @@ bool is_news(const Hook& hook, const Call& call) {
       known_kernels.insert(identity);
       return true;
     }
+    case Action::Mark:
+      write_mark(MarkSource::MemoryQuery, MarkPhase::Instant, "cudaMemGetInfo");
+      return false;
     case Action::Release:
     case Action::Reset:
       if (hook.kind == ObjectKind::Module || hook.kind == ObjectKind::Library ||

@@ -16,12 +16,12 @@ namespace {
 std::atomic<int64_t> patience_left_ns{4'000'000'000};
 SeenSet<1 << 10> known_marks;
 
-void await_readings_if_new(uint64_t identity) {
+void await_readings_if_new(uint64_t identity, bool thorough) {
   const int64_t patience = patience_left_ns.load();
   if (patience <= 0 || known_marks.contains(identity)) return;
   known_marks.insert(identity);
   const uint64_t start = kernel::now_ns();
-  channel::await_readings(patience);
+  channel::await_readings(patience, thorough);
   patience_left_ns.fetch_sub(static_cast<int64_t>(kernel::now_ns() - start));
 }
 
@@ -32,7 +32,10 @@ void write_mark(MarkSource source, MarkPhase phase, std::string_view label) {
   if (!recording) return;
   const uint64_t stack = capture_stack(recording);
   const uint64_t name = recording.name(label);
-  await_readings_if_new(mix(mix(stack, name), static_cast<uint64_t>(phase)));
+  // A numbered range, such as "frame 17", is the same stage each time.
+  await_readings_if_new(
+      mix(source == MarkSource::Api ? mix(stack, name) : stack, static_cast<uint64_t>(phase)),
+      source == MarkSource::Api);
   recording.write_alone(Event::of(event::Mark{source, phase}, stack, name));
 }
 

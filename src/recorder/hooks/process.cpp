@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "recorder/channel.hpp"
+#include "recorder/hooks/heap.hpp"
 #include "recorder/real_symbols.hpp"
 #include "recorder/recording.hpp"
 #include "recorder/seen_set.hpp"
@@ -53,7 +54,7 @@ void note_shutdown(void* /*unused*/) {
 void note_exit(int code, void* /*unused*/) {
   if (!channel::is_own_process()) return;
   if (const Recording recording; recording) {
-    channel::await_readings(kExitPatienceNs);
+    channel::await_readings(kExitPatienceNs, true);
     recording.write_alone(Event::of(event::ExitStatus{0, static_cast<uint64_t>(code & 0xff), 0}));
   }
 }
@@ -84,6 +85,7 @@ __attribute__((constructor)) void start() {
   // The main thread's destructors run as exit() begins, and the oldest exit handler runs last.
   __cxa_thread_atexit_impl(note_shutdown, nullptr, &__dso_handle);
   on_exit(note_exit, nullptr);
+  describe_allocator(recording);
   report_library_changes(recording);
 }
 

@@ -5,6 +5,7 @@
 // the pipe is imaginary, and the test is a system call that reads the address and then fails.
 #include <cerrno>
 
+#include "recorder/channel.hpp"
 #include "recorder/kernel.hpp"
 
 namespace {
@@ -20,6 +21,10 @@ long probe(long address) {
                                                      nullptr, kSignalSetBytes) != -EFAULT;
   errno = readable ? 0 : EFAULT;
   return readable ? 1 : -1;
+}
+
+void count_as_ours(uint64_t bytes) {
+  if (auto* ring = vramwhy::recorder::channel::ring()) ring->recorder_bytes.fetch_add(bytes);
 }
 
 long with_errno(long result) {
@@ -57,10 +62,12 @@ long vramwhy_unwinder_syscall(long number, long a, long b, long c, long d, long 
 
 long vramwhy_unwinder_mmap(void* address, size_t bytes, int protection, int flags, int descriptor,
                            long offset) {
+  count_as_ours(bytes);
   return with_errno(kernel::call(SYS_mmap, address, bytes, protection, flags, descriptor, offset));
 }
 
 int vramwhy_unwinder_munmap(void* address, size_t bytes) {
+  count_as_ours(-bytes);
   return static_cast<int>(with_errno(kernel::call(SYS_munmap, address, bytes)));
 }
 

@@ -41,8 +41,8 @@ void basic() {
   vramwhy::mark("before launch");
   cuModuleLoadData(&handle, &image);
   cuModuleGetFunction(&handle, handle, "_Z6deblurPfi");
-  EXPECT(cuLaunchKernel(handle, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, reinterpret_cast<void**>(42)) ==
-         42);  // site: launch
+  void** extra = reinterpret_cast<void**>(42);
+  EXPECT(cuLaunchKernel(handle, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, extra) == 42);  // site: launch
 }
 
 void brief_peak() {

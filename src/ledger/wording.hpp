@@ -1,8 +1,9 @@
 #pragma once
 
+#include <concepts>
 #include <string>
 
-#include "report/report.hpp"
+#include "ledger/row.hpp"
 
 // The phrases that the formats for people share.
 namespace vramwhy {
@@ -12,9 +13,17 @@ std::string grouped(int64_t number);
 
 // In MiB and without the unit, for a column: "5,404", "0.5".
 std::string mebibytes(int64_t bytes);
+std::string signed_mebibytes(int64_t bytes);
 
 // With the unit that suits it: "3.0 MiB", "512 B".
 std::string size_text(double bytes);
+template <std::integral Integer>
+std::string size_text(Integer bytes) {
+  return size_text(static_cast<double>(bytes));
+}
+
+// "GPU 0" for "gpu:0".
+std::string space_text(std::string_view name);
 
 std::string duration_text(double seconds);
 
@@ -33,7 +42,7 @@ std::string site_text(const Site& site);
 // "cudnnCreate <- load_model() model.cpp:88"
 std::string origin_text(std::string_view call, const Site& site);
 
-// "./server (pid 4182) aborted after 41 s"
-std::string headline(const ProcessReport& process);
+// "local memory for kernel deblur", "cuDNN state" and so on.
+std::string label_of(const RowKey& row);
 
 }  // namespace vramwhy

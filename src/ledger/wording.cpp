@@ -1,35 +1,21 @@
-#include "report/wording.hpp"
+#include "ledger/wording.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <csignal>
 
 namespace vramwhy {
 namespace {
 
 constexpr double kMebibyte = 1 << 20;
 
-std::string ending_text(const ProcessReport& process) {
-  if (process.end == EndReason::Replaced) return "executed another program";
-  if (!process.exit) return process.end == EndReason::Died ? "ended" : "was still running";
-  switch (process.exit->signal) {
-    case 0:
-      return process.exit->code == 0 ? "exited" : fmt::format("exited with status {}", process.exit->code);
-    case SIGABRT:
-      return "aborted";
-    case SIGSEGV:
-      return "crashed (SIGSEGV)";
-    case SIGINT:
-      return "was interrupted (SIGINT)";
-    case SIGTERM:
-      return "was terminated (SIGTERM)";
-    case SIGKILL:
-      return "was killed (SIGKILL)";
-    default:
-      return fmt::format("was ended by signal {}", process.exit->signal);
-  }
+bool is_users_own(const RowKey& row) { return !row.site.empty() && row.site.binary == row.owner; }
+
+std::string owned(std::string_view things, const RowKey& row) {
+  if (is_users_own(row)) return fmt::format("your {}", things);
+  if (row.owner.empty()) return std::string(things);
+  return fmt::format("{} of {}", things, row.product.empty() ? row.owner : row.product);
 }
 
 }  // namespace
@@ -48,6 +34,11 @@ std::string mebibytes(int64_t bytes) {
   return whole ? grouped(std::llround(value)) : fmt::format("{:.1f}", value);
 }
 
+std::string signed_mebibytes(int64_t bytes) {
+  const std::string size = mebibytes(std::abs(bytes));
+  return bytes == 0 || size.starts_with('<') ? "0" : (bytes < 0 ? "-" : "+") + size;
+}
+
 std::string size_text(double bytes) {
   if (std::abs(bytes) < 1000) return fmt::format("{:.0f} B", bytes);
   const bool small = std::abs(bytes) < 1000 * 1024;
@@ -55,6 +46,10 @@ std::string size_text(double bytes) {
   return fmt::format("{} {}",
                      std::abs(value) < 9.95 ? fmt::format("{:.1f}", value) : grouped(std::llround(value)),
                      small ? "KiB" : "MiB");
+}
+
+std::string space_text(std::string_view name) {
+  return name == "host" ? "host" : fmt::format("GPU {}", name.substr(name.find(':') + 1));
 }
 
 std::string duration_text(double seconds) {
@@ -105,13 +100,69 @@ std::string site_text(const Site& site) {
   return callable ? fmt::format("{} in {}", text, site.binary) : text;
 }
 
-std::string origin_text(std::string_view call, const Site& site) {
-  return fmt::format("{}{}{}", call, call.empty() || site.empty() ? "" : " <- ", site_text(site));
+std::string label_of(const RowKey& row) {
+  switch (row.kind) {
+    case RowKind::Context:
+      return "context";
+    case RowKind::LocalMemory:
+      return row.subject.empty() ? "local memory (thread stacks)"
+                                 : fmt::format("local memory for kernel {}", row.subject);
+    case RowKind::KernelCode:
+      return owned("kernel code", row);
+    case RowKind::DeviceHeap:
+      return "heap for malloc and printf in kernels";
+    case RowKind::LibraryState:
+      return fmt::format("{} state", row.product.empty() ? row.owner : row.product);
+    case RowKind::Buffer:
+      return owned("buffers", row);
+    case RowKind::Array:
+      return owned("arrays", row);
+    case RowKind::Slack:
+      return "rounding to whole blocks";
+    case RowKind::Pool:
+      return "idle in cudaMallocAsync's pool";
+    case RowKind::Stream:
+      return "streams";
+    case RowKind::Event:
+      return "events";
+    case RowKind::Graph:
+      return "graphs";
+    case RowKind::Graphics:
+      return "OpenGL, EGL or Vulkan";
+    case RowKind::Driver:
+      return "other driver state";
+    case RowKind::Managed:
+      return "managed memory";
+    case RowKind::Exported:
+      return "held only by an export";
+    case RowKind::Imported:
+      return "imported from another process";
+    case RowKind::Pinned:
+      return "pinned memory";
+    case RowKind::Heap:
+      return owned("heap", row);
+    case RowKind::FreeHeap:
+      return "freed, but still resident";
+    case RowKind::HeapOverhead:
+      return "heap headers and unsampled blocks";
+    case RowKind::Anonymous:
+      return owned("mappings", row);
+    case RowKind::SharedMemory:
+      return "shared memory";
+    case RowKind::Stack:
+      return "thread stacks";
+    case RowKind::File:
+      return "libraries and mapped files";
+    case RowKind::Recorder:
+      return "vramwhy's recorder";
+    case RowKind::Unexplained:
+      break;
+  }
+  return "unexplained";
 }
 
-std::string headline(const ProcessReport& process) {
-  return fmt::format("{} (pid {}) {} after {}", command_text(process.command), process.pid,
-                     ending_text(process), duration_text(static_cast<double>(process.duration_ns) / 1e9));
+std::string origin_text(std::string_view call, const Site& site) {
+  return fmt::format("{}{}{}", call, call.empty() || site.empty() ? "" : " <- ", site_text(site));
 }
 
 }  // namespace vramwhy

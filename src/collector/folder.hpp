@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "ledger/blame.hpp"
+#include "ledger/ledger.hpp"
+#include "ledger/peaks.hpp"
+
+namespace vramwhy {
+
+// Keeps a long run's trace small. It holds events back until the next flush, and replaces an object that
+// was made and released meanwhile with a per-site total, unless it was alive at a peak or a checkpoint.
+// Marks that keep repeating are thinned out.
+class Folder {
+ public:
+  using Output = std::function<void(ImageId, const Event&)>;
+
+  Folder(Blamer& blamer, Output output)
+      : blamer_(blamer), ledger_(blamer.symbols()), output_(std::move(output)) {}
+
+  void add(ImageId image, Event event);
+  void flush();
+
+  // Has had every event, folded or not.
+  [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+
+ private:
+  struct Pending {
+    ImageId image;
+    std::optional<Event> event;  // nothing once folded
+  };
+  struct Total {
+    Event last;
+    double count = 0, bytes = 0;
+  };
+  struct MarkCount {
+    uint64_t seen = 0, skipped = 0;
+  };
+  struct ImageState {
+    Peaks peaks;
+    uint64_t checkpoint = 0;                           // no event before this number may be folded
+    std::unordered_map<uint64_t, uint64_t> creations;  // the number of each foldable Create, by object
+    std::unordered_map<uint32_t, int> open_calls;      // by thread
+    std::unordered_map<uint32_t, std::array<Event, 2>> last_folded;
+    // By origin, kind and GPU, and by stack for those that a destructor released.
+    std::map<std::tuple<uint64_t, ObjectKind, uint64_t, StackId>, Total> totals;
+    std::map<std::pair<StackId, MarkPhase>, MarkCount> marks;
+  };
+
+  bool keep_mark(ImageState& state, Event& mark);
+  bool fold(ImageId image, const Event& release);
+  void write_totals(ImageId image);
+
+  Blamer& blamer_;
+  Ledger ledger_;
+  Output output_;
+  std::vector<ImageState> images_;
+  std::vector<Pending> pending_;
+  uint64_t first_pending_ = 1;  // the number of pending_[0]
+};
+
+}  // namespace vramwhy

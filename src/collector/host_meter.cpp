@@ -1,0 +1,75 @@
+#include "collector/host_meter.hpp"
+
+#include <algorithm>
+
+#include "system/procfs.hpp"
+
+namespace vramwhy {
+namespace {
+
+constexpr uint64_t kShortestIntervalNs = 100'000'000, kLongestIntervalNs = 60'000'000'000;
+constexpr uint64_t kIntervalsPerLife = 16;
+constexpr uint64_t kYoungestReadNs = 10'000'000;
+constexpr uint64_t kNoticeableBytes = 1 << 20;
+
+// Each budget is a first allowance and then a share of the run.
+bool within_budget(uint64_t spent_ns, uint64_t elapsed_ns, uint64_t one_part_in) {
+  return spent_ns < 300'000'000 + elapsed_ns / one_part_in;
+}
+
+}  // namespace
+
+void HostMeter::read(Image& image, bool must_walk) {
+  const uint64_t began_ns = now_ns();
+  auto map = MemoryMap::read(image.pid());
+  History& history = histories_[image.id()];
+  history.last_ns = began_ns;
+  if (!map) return;
+  auto snapshot = std::make_shared<HostSnapshot>(HostSnapshot{std::move(*map)});
+  snapshot->time_ns = now_ns();
+  snapshot->high_water_bytes =
+      procfs::value_of(procfs::read(image.pid(), "status").value_or(""), "VmHWM:").value_or(0);
+  snapshot->recorder_bytes = image.ring().recorder_bytes.load();
+  snapshot->heaps = glibc_heap::find(image.pid(), snapshot->map);
+  history.last_bytes = procfs::resident_bytes(image.pid());
+  history.peak_bytes = std::max(history.peak_bytes, history.last_bytes);
+  reading_ns_ += now_ns() - began_ns;
+
+  // It takes its place among the events before the walk, during which a running program moves on.
+  std::promise<std::optional<glibc_heap::FreeMemory>> walk;
+  snapshot->free_heap = walk.get_future().share();
+  const bool is_its_own =
+      std::any_of(snapshot->map.regions().begin(), snapshot->map.regions().end(),
+                  [&](const MemoryMap::Region& region) { return region.inode == image.ring_inode(); });
+  image.add_reading({image.id(), false, {}, snapshot}, [&] { return is_its_own; });
+  const uint64_t walk_began_ns = now_ns();
+  const bool walks = must_walk || within_budget(walking_ns_, walk_began_ns - start_ns_, 20);
+  walk.set_value(walks ? glibc_heap::walk(image.pid(), snapshot->map, snapshot->heaps) : std::nullopt);
+  walking_ns_ += now_ns() - walk_began_ns;
+}
+
+void HostMeter::poll(const std::vector<std::shared_ptr<Image>>& images) {
+  // A fork changes every relative's proportional share, so all are read again.
+  const bool has_newcomer = std::any_of(images.begin(), images.end(), [&](const auto& image) {
+    const History& history = histories_[image->id()];
+    return history.last_ns == 0 && now_ns() - history.first_seen_ns > kShortestIntervalNs / 2;
+  });
+  for (const auto& image : images) {
+    const History& history = histories_[image->id()];
+    const uint64_t age_ns = now_ns() - history.first_seen_ns;
+    if (age_ns < kYoungestReadNs || !within_budget(reading_ns_, now_ns() - start_ns_, 8)) continue;
+    const bool is_due = now_ns() - history.last_ns >
+                        std::clamp(age_ns / kIntervalsPerLife, kShortestIntervalNs, kLongestIntervalNs);
+    const bool is_peak = procfs::resident_bytes(image->pid()) >
+                         history.peak_bytes + std::max(kNoticeableBytes, history.peak_bytes / 32);
+    if (is_due || is_peak || has_newcomer) read(*image, false);
+  }
+}
+
+void HostMeter::read_on_request(Image& image, bool thorough) {
+  const uint64_t bytes = procfs::resident_bytes(image.pid());
+  const uint64_t last = histories_[image.id()].last_bytes;
+  if (thorough || std::max(bytes, last) - std::min(bytes, last) >= kNoticeableBytes) read(image, thorough);
+}
+
+}  // namespace vramwhy

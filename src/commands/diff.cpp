@@ -1,0 +1,33 @@
+#include <filesystem>
+
+#include "commands/commands.hpp"
+#include "commands/output.hpp"
+#include "report/comparison.hpp"
+#include "report/json.hpp"
+
+namespace vramwhy {
+namespace {
+
+// FILE or FILE@MOMENT, where either part may hold an @ of its own.
+std::pair<std::string, std::string> split_moment(const std::string& text, const std::string& otherwise) {
+  std::error_code ignored;
+  if (std::filesystem::exists(text, ignored)) return {text, otherwise};
+  for (size_t at = text.find('@'); at != std::string::npos; at = text.find('@', at + 1)) {
+    if (std::filesystem::is_regular_file(text.substr(0, at), ignored))
+      return {text.substr(0, at), text.substr(at + 1)};
+  }
+  return {text, otherwise};
+}
+
+}  // namespace
+
+int diff_command(const ReportOptions& options) {
+  const auto [old_file, old_moment] = split_moment(options.files[0], options.at);
+  const auto [new_file, new_moment] = split_moment(options.files[1], options.at);
+  const Report before = make_report({old_file}, Moment(old_moment), {});
+  const Comparison comparison = compare(before, make_report({new_file}, Moment(new_moment), {}));
+  write_output(render(comparison, options), options.output, {old_file, new_file});
+  return 0;
+}
+
+}  // namespace vramwhy

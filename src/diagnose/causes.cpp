@@ -1,0 +1,98 @@
+#include "diagnose/causes.hpp"
+
+#include <algorithm>
+
+namespace vramwhy {
+namespace {
+
+// How far out a thing is: releasing it releases those of lower rank.
+int rank_of(const History& history) {
+  switch (history.kind) {
+    case ObjectKind::Context:
+      return 6;
+    case ObjectKind::LibraryHandle:
+    case ObjectKind::Plan:
+    case ObjectKind::Communicator:
+      return 5;
+    case ObjectKind::GraphExecutable:
+    case ObjectKind::Module:
+    case ObjectKind::Library:
+    case ObjectKind::MemoryPool:
+      return 4;
+    case ObjectKind::None:
+      return history.use == BlockUse::Context ? 0 : 2;
+    case ObjectKind::HeapBlock:
+    case ObjectKind::HostMapping:
+      return 1;
+    default:
+      return 3;
+  }
+}
+
+int weight_of(Verdict verdict) {
+  return verdict == Verdict::Leak ? 2 : verdict == Verdict::Inconclusive ? 1 : 0;
+}
+
+bool leads(const Growth& a, const Growth& b) {
+  return std::tuple(weight_of(*a.verdict), rank_of(*a.history), a.bytes, a.objects) >
+         std::tuple(weight_of(*b.verdict), rank_of(*b.history), b.bytes, b.objects);
+}
+
+// Whether `part` grows only because `cause` does.
+bool follows_from(const Growth& part, const Cause& cause, const Evidence& evidence) {
+  const Blame& lead = evidence.blame(cause.lead.history->main_stack());
+  const Blame& blame = evidence.blame(part.history->main_stack());
+  if (blame.site == lead.site && (!blame.site.empty() || blame.owner == lead.owner)) return true;
+  if (cause.verdict != Verdict::Leak) return false;
+  // A context or a handle goes on allocating at the lines that use it.
+  const ObjectKind kind = cause.lead.history->kind;
+  const bool by_driver = part.history->kind == ObjectKind::None || part.history->kind == ObjectKind::Module ||
+                         (part.history->kind == ObjectKind::HeapBlock && !blame.driver_call.empty());
+  if (kind == ObjectKind::Context && by_driver) return true;
+  return rank_of(*cause.lead.history) == 5 && rank_of(*part.history) < 5 && !lead.product.empty() &&
+         blame.product == lead.product;
+}
+
+// Blocks come 2 MiB at a time, which may be too seldom to show a trend of their own.
+void add_backing(Cause& cause, const Evidence& evidence) {
+  const Site& site = evidence.blame(cause.lead.history->main_stack()).site;
+  for (const History& blocks : evidence.history.sites) {
+    const auto is_it = [&](const Growth& part) { return part.history == &blocks; };
+    if (blocks.kind != ObjectKind::None || blocks.made < 2 || cause.lead.objects == 0 ||
+        evidence.blame(blocks.main_stack()).site != site ||
+        std::any_of(cause.parts.begin(), cause.parts.end(), is_it)) {
+      continue;
+    }
+    const double rate = blocks.most.bytes / cause.lead.objects * cause.lead.objects_per_second;
+    const double error = 1 / blocks.most.count;
+    cause.parts.push_back(
+        {&blocks, cause.verdict, "", {rate, rate * (1 - error), rate * (1 + error)}, 0, blocks.most.bytes});
+  }
+}
+
+}  // namespace
+
+std::vector<Cause> find_causes(const Evidence& evidence) {
+  std::vector<Growth> growing;
+  for (const History& history : evidence.history.sites) {
+    if (Growth growth = judge_growth(history, evidence); growth.verdict) growing.push_back(std::move(growth));
+  }
+  std::stable_sort(growing.begin(), growing.end(), leads);
+
+  std::vector<Cause> causes;
+  for (const Growth& growth : growing) {
+    const auto cause = std::find_if(causes.begin(), causes.end(),
+                                    [&](const Cause& next) { return follows_from(growth, next, evidence); });
+    if (cause != causes.end()) {
+      if (growth.verdict == cause->verdict) cause->parts.push_back(growth);
+    } else if (rank_of(*growth.history) != 0) {  // the blocks behind objects are no cause by themselves
+      causes.push_back({growth, {growth}, *growth.verdict});
+    }
+  }
+  for (Cause& cause : causes) {
+    if (cause.verdict == Verdict::Leak && cause.lead.bytes == 0) add_backing(cause, evidence);
+  }
+  return causes;
+}
+
+}  // namespace vramwhy

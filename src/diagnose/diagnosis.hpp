@@ -1,0 +1,19 @@
+#pragma once
+
+#include "diagnose/growth.hpp"
+
+namespace vramwhy {
+
+struct ProcessDiagnosis {
+  Iterations iterations;
+  Sensitivity sensitivity;
+  std::vector<Finding> findings;
+};
+
+// By ImageId. Findings cover the whole run.
+std::vector<ProcessDiagnosis> diagnose(const Survey& survey);
+
+// Leaks, then what ended a program, then what may be a leak, then the rest; each by size.
+void rank(std::vector<Finding>& findings);
+
+}  // namespace vramwhy

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "diagnose/finding.hpp"
+#include "diagnose/history.hpp"
+
+namespace vramwhy {
+
+constexpr int64_t kMiB = 1 << 20;
+
+// Everything that a rule may look at, for one process.
+struct Evidence {
+  using BySpace = std::map<uint64_t, Breakdown>;
+
+  const Survey& survey;
+  ImageId image;
+  const ProcessLedger& process;  // as it ended
+  const Timeline& timeline;
+  const ProcessHistory& history;
+  BySpace at_peak, at_end, at_out_of_memory;
+
+  [[nodiscard]] const Blame& blame(StackId stack) const {
+    return survey.blamer().blame(stack, process.facts().executable);
+  }
+  [[nodiscard]] std::string_view text(StringId id) const { return survey.trace().symbols().text(id); }
+
+  // A finding about a row, with its size, owner and site.
+  [[nodiscard]] Finding finding(std::string rule, Verdict verdict, uint64_t space, const Row& row) const {
+    return {std::move(rule),
+            verdict,
+            process.name_of(space),
+            static_cast<uint64_t>(std::max<int64_t>(row.bytes, 0)),
+            row.owner,
+            row.call,
+            row.site};
+  }
+
+  // The rows that `wanted` accepts as one: the largest's owner and site, and the size of all.
+  template <class Predicate>
+  static Row sum_of(const std::vector<Row>& rows, Predicate wanted) {
+    std::optional<Row> sum;
+    for (const Row& row : rows) {
+      if (!wanted(row)) continue;
+      if (sum) {
+        sum->bytes += row.bytes;
+        sum->count += row.count;
+      } else {
+        sum = row;
+      }
+    }
+    return sum.value_or(Row{});
+  }
+  static Row sum_of(const std::vector<Row>& rows, RowKind kind) {
+    return sum_of(rows, [&](const Row& row) { return row.kind == kind; });
+  }
+};
+
+}  // namespace vramwhy

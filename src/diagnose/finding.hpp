@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ledger/blame.hpp"
+
+namespace vramwhy {
+
+enum class Verdict { Leak, OneTime, Plateau, Idle, Retained, Spike, Inconclusive };
+
+std::string_view name_of(Verdict verdict);
+
+// How fast something grows. The interval allows for uneven growth and for sampling.
+struct Rate {
+  double value = 0, low = 0, high = 0;
+};
+
+struct Finding {
+  std::string rule;
+  Verdict verdict;
+  std::string space;
+  uint64_t bytes;
+  std::string owner, call;
+  Site site;
+  std::string summary, fix;
+
+  uint64_t pid = 0;
+  size_t process = 0;  // its index in the report, since one pid can have several images
+  std::vector<Site> callers;
+  std::vector<std::string> details;
+  uint64_t count = 0;  // of leaked objects
+  Rate bytes_per_second;
+  std::optional<Rate> bytes_per_iteration;
+  double objects_per_second = 0;
+  std::optional<double> objects_per_iteration;
+  std::optional<double> seconds_until_full;
+  bool ended_the_program = false;
+};
+
+}  // namespace vramwhy

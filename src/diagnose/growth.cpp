@@ -1,0 +1,147 @@
+#include "diagnose/growth.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace vramwhy {
+namespace {
+
+// Healthy programs keep a little of everything on the heap: a log, a list of losses.
+constexpr double kLeastHostBytesWithMarks = 64 << 10, kLeastHostBytes = 1 << 20;
+constexpr double kSigmas = 3;
+constexpr double kLeastObjects = 6;
+
+// Without marks, growth must last a while to be told from a program setting itself up.
+constexpr double kLeastSeconds = 0.2, kAlwaysLongEnoughSeconds = 2, kLeastShareOfRun = 0.1;
+constexpr double kQuietShare = 0.1, kWindingDownShare = 0.35, kWindingDownSeconds = 0.1;
+
+double seconds(uint64_t time_ns) { return static_cast<double>(time_ns) / 1e9; }
+
+struct Fit {
+  Trend bytes, objects;
+
+  // Objects decide only where bytes cannot: streams, events and handles have no size.
+  [[nodiscard]] const Trend& leading() const {
+    return bytes.shape != Trend::Shape::Flat || sized ? bytes : objects;
+  }
+  bool sized = false;
+  double sampling_error = 0;  // relative
+};
+
+Fit fit(const Troughs& troughs, const History& history, double least_host_bytes) {
+  std::vector<Point> bytes;
+  std::vector<Point> objects;
+  double variance = 0;
+  for (const auto& [x, amount] : troughs.all()) {
+    bytes.push_back({x, amount.bytes});
+    objects.push_back({x, amount.count});
+    variance = std::max(variance, amount.variance);
+  }
+  const bool is_plain_host_memory =
+      history.kind == ObjectKind::HeapBlock || history.kind == ObjectKind::HostMapping;
+  Fit result{fit_trend(bytes), fit_trend(objects), is_plain_host_memory};
+  if (is_plain_host_memory && result.bytes.growth < std::max(least_host_bytes, kSigmas * std::sqrt(variance)))
+    result.bytes = {};
+  if (result.bytes.growth > 0) result.sampling_error = std::sqrt(variance) / result.bytes.growth;
+  return result;
+}
+
+// The same loop's other lines: they were busy while this one grew, and they release what they make.
+std::optional<double> end_of_loop(const Trend& trend, const Evidence& evidence) {
+  std::optional<double> end;
+  for (const History& other : evidence.history.sites) {
+    const bool overlaps = seconds(other.first_made_ns) < trend.start + trend.span() / 2 &&
+                          seconds(other.last_made_ns) > trend.start + trend.span() / 2;
+    if (!overlaps || other.made < kLeastIterations || other.made < 4 * other.most.count ||
+        other.most.variance > 0)
+      continue;
+    if (!evidence.blame(other.main_stack()).site.empty())
+      end = std::max(end.value_or(0), seconds(other.last_made_ns));
+  }
+  return end;
+}
+
+bool has_stopped(const Trend& trend, double now) {
+  return now - trend.end > std::max(trend.usual_pause, kQuietShare * trend.span());
+}
+
+std::optional<Verdict> verdict_over_iterations(const Trend& trend, const Iterations& iterations) {
+  if (trend.shape == Trend::Shape::Flat) return std::nullopt;
+  const auto last = static_cast<double>(iterations.boundaries[iterations.boundaries.size() - 2].ordinal);
+  return trend.shape == Trend::Shape::Steady && !has_stopped(trend, last) ? Verdict::Leak : Verdict::Plateau;
+}
+
+std::optional<Verdict> verdict_over_time(const Trend& trend, const History& history, const Evidence& evidence,
+                                         std::string& doubt) {
+  if (trend.shape == Trend::Shape::Flat || evidence.blame(history.main_stack()).loading) return std::nullopt;
+  const ProcessFacts& facts = evidence.process.facts();
+  const std::optional<double> loop_end = end_of_loop(trend, evidence);
+  const double run = seconds(facts.work_end_ns() - facts.start_ns);
+  const bool lasted = trend.span() >= kAlwaysLongEnoughSeconds ||
+                      (trend.span() >= kLeastSeconds && trend.span() >= kLeastShareOfRun * run);
+  const auto levelled = lasted ? std::optional(Verdict::Plateau) : std::nullopt;
+  if (trend.shape == Trend::Shape::Levelling ||
+      has_stopped(trend, std::max(loop_end.value_or(0), seconds(history.last_made_ns))))
+    return levelled;
+
+  const double quiet = seconds(facts.work_end_ns()) - trend.end;
+  if (quiet > std::max({trend.usual_pause, kWindingDownShare * trend.span(), kWindingDownSeconds})) {
+    if (!lasted || quiet > trend.span()) return levelled;
+    doubt = "it stopped some time before the program did, so it may only have been loading";
+    return Verdict::Inconclusive;
+  }
+  if (lasted) return Verdict::Leak;
+  if (trend.steps < 4 * kLeastIterations || quiet > trend.span()) return std::nullopt;
+  doubt = "it grew too briefly to tell from setting up";
+  return Verdict::Inconclusive;
+}
+
+// `per_second` converts the fit's axis.
+void measure(Growth& growth, const Fit& found, const Troughs& troughs, double per_second) {
+  const Rate& rate = found.bytes.rate;
+  const double error = 2.5 * found.sampling_error;
+  growth.bytes_per_second = {rate.value * per_second,
+                             std::max(0.0, std::min(rate.low, rate.value * (1 - error))) * per_second,
+                             std::max(rate.high, rate.value * (1 + error)) * per_second};
+  growth.objects_per_second = found.objects.rate.value * per_second;
+  // If it was freed at shutdown, the most that it held is nearest, unless that was a passing tooth.
+  const History& history = *growth.history;
+  const Amount& last = troughs.all().back().amount;
+  Amount latest = history.most.count < 2 * last.count ? history.most : last;
+  if (history.now.count >= last.count) latest = history.now;
+  growth.bytes = latest.bytes;
+  growth.objects = latest.count;
+}
+
+}  // namespace
+
+Growth judge_growth(const History& history, const Evidence& evidence) {
+  Growth growth{&history};
+  const Iterations& iterations = evidence.history.iterations;
+  if (iterations.boundaries.size() >= 2) {
+    const Fit found = fit(history.over_iterations, history, kLeastHostBytesWithMarks);
+    growth.verdict = verdict_over_iterations(found.leading(), iterations);
+    if (growth.verdict) measure(growth, found, history.over_iterations, iterations.per_second());
+    // What goes on well after the marked loop has ended is judged by time.
+    const uint64_t loop_end_ns = iterations.boundaries.back().time_ns;
+    const bool goes_on =
+        history.last_made_ns > loop_end_ns + (loop_end_ns - iterations.boundaries.front().time_ns) / 2;
+    if (growth.verdict == Verdict::Leak || !goes_on) return growth;
+  }
+  const Fit found = fit(history.over_seconds, history, kLeastHostBytes);
+  growth.verdict = verdict_over_time(found.leading(), history, evidence, growth.doubt);
+  if (growth.verdict) measure(growth, found, history.over_seconds, 1);
+  return growth;
+}
+
+Sensitivity sensitivity_of(const ProcessFacts& facts, const ProcessHistory& history) {
+  const Iterations& iterations = history.iterations;
+  const bool marked = iterations.count() != 0;
+  const double duration = marked ? static_cast<double>(iterations.count()) / iterations.per_second()
+                                 : seconds(facts.work_end_ns() - facts.start_ns);
+  const double least_bytes = std::max(marked ? kLeastHostBytesWithMarks : kLeastHostBytes,
+                                      kSigmas * kSigmas * static_cast<double>(history.sample_interval));
+  return {marked || duration >= kLeastSeconds, least_bytes / std::max(duration, 1e-9), kLeastObjects};
+}
+
+}  // namespace vramwhy

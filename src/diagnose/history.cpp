@@ -1,0 +1,190 @@
+#include "diagnose/history.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace vramwhy {
+namespace {
+
+constexpr size_t kMostTroughs = 128;
+
+uint64_t space_of(ObjectKind kind, uint64_t gpu) {
+  const bool on_host =
+      kind == ObjectKind::PinnedBuffer || kind == ObjectKind::RegisteredBuffer || gpu == kNoGpu;
+  return on_host ? kHost : gpu;
+}
+
+// Otherwise the bytes are address space, or belong to a block or to another object.
+bool has_own_bytes(const Object& object) {
+  switch (object.kind) {
+    case ObjectKind::AddressRange:
+    case ObjectKind::RegisteredBuffer:
+    case ObjectKind::PhysicalMemory:
+      return false;
+    case ObjectKind::Mapping:
+      return object.imported;
+    case ObjectKind::HostMapping:
+      return object.detail == 0;
+    default:
+      return true;
+  }
+}
+
+class Chronicler final : public LedgerObserver {
+ public:
+  explicit Chronicler(const Survey& survey) : survey_(survey), ledger_(survey.trace().symbols(), this) {
+    for (ImageId image = 0; image < survey.at_end().processes().size(); ++image) {
+      processes_.push_back({Iterations::find(survey.timeline(image), survey.trace().symbols())});
+    }
+    states_.resize(processes_.size());
+  }
+
+  std::vector<ProcessHistory> run() {
+    survey_.trace().replay([&](ImageId image, const Event& event) {
+      ++number_;
+      image_ = image;
+      event_ = &event;
+      const auto& boundaries = processes_[image].iterations.boundaries;
+      size_t& passed = states_[image].boundaries_passed;
+      if (passed < boundaries.size() && boundaries[passed].event == number_) ++passed;
+      ledger_.apply(image, event);
+      if (event.type == EventType::Folded) add_folded(event.as<event::Folded>());
+    });
+    return std::move(processes_);
+  }
+
+  void changed(const Object& object, int sign) override {
+    if (object.inherited) return;
+    const Blame& maker = blame(object.stack);
+    // An allocator's and the driver's mappings are there for other objects, and a binary has only so many
+    // fatbins.
+    if (object.kind == ObjectKind::HostMapping && (maker.from_allocator || !maker.driver_call.empty()))
+      return;
+    if (object.kind == ObjectKind::Library && object.code_owner != 0) return;
+    const double weight = object.weight();
+    const double bytes = has_own_bytes(object) ? static_cast<double>(object.bytes) : 0;
+    if (weight != 1) processes_[image_].sample_interval = object.detail;
+    History& history = history_of(space_of(object.kind, object.gpu), object.kind, BlockUse::Unknown, maker);
+    change(history, {weight * bytes, weight, weight * (weight - 1) * bytes * bytes}, sign, object.stack,
+           object.call);
+    if (sign < 0 && event_->type == EventType::Release &&
+        is_released_by_destructor(maker, blame(event_->stack))) {
+      history.stacks[object.stack].destroyed += weight;
+    }
+  }
+
+  void changed(const Block& block, int sign) override {
+    // These blocks' objects are judged instead. A block's use is settled only when its call ends, so those
+    // that can change are kept as one.
+    if (block.use == BlockUse::Buffers || block.use == BlockUse::Arrays || block.use == BlockUse::Pool)
+      return;
+    const bool settled =
+        block.use == BlockUse::Unknown || block.use == BlockUse::Library || block.use == BlockUse::Physical;
+    History& history =
+        history_of(block.gpu, ObjectKind::None, settled ? block.use : BlockUse::Context, blame(block.stack));
+    change(history, {static_cast<double>(block.bytes), 1}, sign, block.stack, block.call);
+  }
+
+ private:
+  struct State {
+    size_t boundaries_passed = 0;
+    std::map<std::tuple<uint64_t, ObjectKind, BlockUse, uint64_t>, size_t> indices;
+  };
+
+  [[nodiscard]] const ProcessFacts& facts() const { return survey_.at_end().processes()[image_].facts(); }
+  const Blame& blame(StackId stack) { return survey_.blamer().blame(stack, facts().executable); }
+
+  History& history_of(uint64_t space, ObjectKind kind, BlockUse use, const Blame& maker) {
+    std::vector<History>& sites = processes_[image_].sites;
+    const auto [entry, added] =
+        states_[image_].indices.try_emplace({space, kind, use, maker.origin}, sites.size());
+    if (added) sites.push_back({space, kind, use});
+    return sites[entry->second];
+  }
+
+  void note_made(History& history, double count) {
+    if (history.made == 0) history.first_made_ns = event_->time_ns;
+    history.made += count;
+    history.call = history.call != 0 ? history.call : event_->name;
+    if (event_->time_ns <= facts().work_end_ns())
+      history.last_made_ns = std::max(history.last_made_ns, event_->time_ns);
+  }
+
+  void change(History& history, const Amount& amount, int sign, StackId stack, StringId call) {
+    History::ByStack& by_stack = history.stacks[stack];
+    if (sign > 0 && event_->type != EventType::Create && event_->type != EventType::BackingCreate) {
+      history.released -= amount.count;  // a release failed, or took only a part
+    } else if (sign > 0) {
+      const auto& boundaries = processes_[image_].iterations.boundaries;
+      const size_t passed = states_[image_].boundaries_passed;
+      if (passed > 0 && passed < boundaries.size())
+        history.over_iterations.add(static_cast<double>(boundaries[passed - 1].ordinal), history.now);
+      if (event_->time_ns <= facts().work_end_ns())
+        history.over_seconds.add(static_cast<double>(event_->time_ns) / 1e9, history.now);
+      history.call = call;
+      by_stack.made += amount.count;
+      note_made(history, amount.count);
+    } else {
+      history.released += amount.count;
+    }
+    Amount& now = history.now;
+    now = {now.bytes + sign * amount.bytes, now.count + sign * amount.count,
+           now.variance + sign * amount.variance};
+    if (std::pair(now.bytes, now.count) > std::pair(history.most.bytes, history.most.count))
+      history.most = now;
+    by_stack.held += sign * std::max(amount.bytes, amount.count);
+    by_stack.most_held = std::max(by_stack.most_held, by_stack.held);
+  }
+
+  void add_folded(const event::Folded& folded) {
+    const uint64_t gpu = ledger_.processes()[image_].gpus().key_of(folded.gpu);
+    History& history =
+        history_of(space_of(folded.kind, gpu), folded.kind, BlockUse::Unknown, blame(event_->stack));
+    const auto count = static_cast<double>(folded.count);
+    note_made(history, count);
+    history.released += count;
+    History::ByStack& by_stack = history.stacks[event_->stack];
+    if (folded.by_destructor == 0) return;
+    by_stack.made += count;
+    by_stack.destroyed += count;
+  }
+
+  const Survey& survey_;
+  Ledger ledger_;
+  std::vector<ProcessHistory> processes_;
+  std::vector<State> states_;
+  uint64_t number_ = 0;
+  ImageId image_ = 0;
+  const Event* event_ = nullptr;
+};
+
+}  // namespace
+
+void Troughs::insert(const Trough& trough) {
+  const auto stretch = [&](double x) { return std::floor((x - origin_) / width_); };
+  if (troughs_.empty() || stretch(trough.x) > stretch(troughs_.back().x)) return troughs_.push_back(trough);
+  Trough& last = troughs_.back();
+  if (std::pair(trough.amount.bytes, trough.amount.count) < std::pair(last.amount.bytes, last.amount.count))
+    last = {std::max(last.x, trough.x), trough.amount};
+}
+
+void Troughs::add(double x, const Amount& amount) {
+  if (troughs_.empty()) origin_ = x;
+  // Sampled weights are fractions, so what is added and taken away again leaves rounding behind.
+  insert({x, {std::round(amount.bytes), std::round(amount.count), amount.variance}});
+  if (x - origin_ < width_ * kMostTroughs) return;
+  while (x - origin_ >= width_ * kMostTroughs) width_ *= 2;
+  for (const Trough& trough : std::exchange(troughs_, {})) insert(trough);
+}
+
+StackId History::main_stack() const {
+  return std::max_element(
+             stacks.begin(), stacks.end(),
+             [](const auto& a, const auto& b) { return a.second.most_held < b.second.most_held; })
+      ->first;
+}
+
+std::vector<ProcessHistory> trace_histories(const Survey& survey) { return Chronicler(survey).run(); }
+
+}  // namespace vramwhy

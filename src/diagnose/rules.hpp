@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+
+#include "diagnose/evidence.hpp"
+
+// One file for each, under rules/. docs/findings.md explains them.
+namespace vramwhy::rules {
+
+using Findings = std::vector<Finding>;
+
+void growth(const Evidence& evidence, Findings& findings);
+void out_of_memory(const Evidence& evidence, Findings& findings);
+void extra_contexts(const Evidence& evidence, Findings& findings);
+void library_startup(const Evidence& evidence, Findings& findings);
+void local_memory(const Evidence& evidence, Findings& findings);
+void spike(const Evidence& evidence, Findings& findings);
+void idle_pool(const Evidence& evidence, Findings& findings);
+void rounding(const Evidence& evidence, Findings& findings);
+void retained_heap(const Evidence& evidence, Findings& findings);
+void fork_copies(const Evidence& evidence, Findings& findings);
+void misleading_meter(const Evidence& evidence, Findings& findings);
+
+// In this order, so that a later rule can leave alone what an earlier one has explained.
+inline constexpr std::array kAll{growth,        out_of_memory, extra_contexts,  library_startup,
+                                 local_memory,  spike,         idle_pool,       rounding,
+                                 retained_heap, fork_copies,   misleading_meter};
+
+inline bool leaks_at(const Findings& findings, const Site& site) {
+  return std::any_of(findings.begin(), findings.end(), [&](const Finding& found) {
+    return found.verdict == Verdict::Leak && found.site == site;
+  });
+}
+
+}  // namespace vramwhy::rules

@@ -1,0 +1,69 @@
+// Contexts that do no work, and several on one GPU where one would do.
+#include <fmt/core.h>
+
+#include "diagnose/rules.hpp"
+#include "ledger/wording.hpp"
+
+namespace vramwhy::rules {
+namespace {
+
+bool is_context_cost(const Row& row) {
+  return row.kind == RowKind::Context || row.kind == RowKind::LocalMemory;
+}
+
+// Whether the process ever launched a kernel or kept data there.
+bool works_on(const Evidence& evidence, uint64_t gpu) {
+  constexpr std::array kData{ObjectKind::Buffer,        ObjectKind::AsyncBuffer, ObjectKind::PhysicalMemory,
+                             ObjectKind::ManagedBuffer, ObjectKind::Array,       ObjectKind::ImportedMemory};
+  const auto is_data = [&](const History& site) {
+    return site.space == gpu && std::find(kData.begin(), kData.end(), site.kind) != kData.end();
+  };
+  return evidence.process.gpus().all().at(gpu).launched ||
+         std::any_of(evidence.history.sites.begin(), evidence.history.sites.end(), is_data);
+}
+
+Finding idle_context(const Evidence& evidence, uint64_t gpu, const Breakdown& peak) {
+  Row cost = Evidence::sum_of(peak.rows, RowKind::Context);
+  cost.bytes = Evidence::sum_of(peak.rows, is_context_cost).bytes;
+  Finding finding = evidence.finding("idle-context", Verdict::Idle, gpu, cost);
+  const auto& gpus = evidence.process.gpus().all();
+  const bool works_elsewhere = std::any_of(
+      gpus.begin(), gpus.end(), [&](const auto& other) { return works_on(evidence, other.first); });
+  finding.summary = fmt::format("this call made a context on {}, but nothing was launched or allocated there",
+                                space_text(finding.space));
+  finding.fix = works_elsewhere ? "Select the process's own GPU before this line (cudaSetDevice, "
+                                  "torch.cuda.set_device), or hide the others with CUDA_VISIBLE_DEVICES."
+                                : "Avoid this call in a process that does not use the GPU. Pinning memory "
+                                  "and asking for free memory both make a context.";
+  return finding;
+}
+
+Finding several_contexts(const Evidence& evidence, uint64_t gpu, const Breakdown& peak, uint64_t count) {
+  Row extra = Evidence::sum_of(peak.rows, [](const Row& row) {
+    return row.kind == RowKind::Context && row.call.starts_with("cuCtxCreate");
+  });
+  const int64_t each = Evidence::sum_of(peak.rows, is_context_cost).bytes / static_cast<int64_t>(count);
+  extra.bytes = each * static_cast<int64_t>(count - 1);
+  Finding finding = evidence.finding("extra-context", Verdict::OneTime, gpu, extra);
+  finding.summary =
+      fmt::format("{} contexts on {} cost {} each", count, space_text(finding.space), size_text(each));
+  finding.fix =
+      "Share one: call cuDevicePrimaryCtxRetain in place of cuCtxCreate. It is the context that the CUDA "
+      "runtime and PyTorch use.";
+  return finding;
+}
+
+}  // namespace
+
+void extra_contexts(const Evidence& evidence, Findings& findings) {
+  for (const auto& [gpu, peak] : evidence.at_peak) {
+    const uint64_t count = Evidence::sum_of(peak.rows, RowKind::Context).count;
+    if (count == 0) continue;
+    Finding finding =
+        count > 1 ? several_contexts(evidence, gpu, peak, count) : idle_context(evidence, gpu, peak);
+    if ((count > 1 || !works_on(evidence, gpu)) && !leaks_at(findings, finding.site))
+      findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace vramwhy::rules

@@ -1,0 +1,28 @@
+// Pages that a forked child shared with its parent until one of them wrote there.
+#include <fmt/core.h>
+
+#include "diagnose/rules.hpp"
+#include "ledger/wording.hpp"
+
+namespace vramwhy::rules {
+
+void fork_copies(const Evidence& evidence, Findings& findings) {
+  constexpr uint64_t kLeastBytes = 16 * kMiB;
+  if (!evidence.process.facts().forked || !evidence.at_end.contains(kHost)) return;
+  const Breakdown& host = evidence.at_end.at(kHost);
+  if (host.host->copied_bytes < kLeastBytes) return;
+  const Row data = Evidence::sum_of(
+      host.rows, [](const Row& row) { return row.kind == RowKind::Heap || row.kind == RowKind::Anonymous; });
+  Finding finding = evidence.finding("fork-copies", Verdict::OneTime, kHost, data);
+  finding.bytes = host.host->copied_bytes;
+  finding.summary =
+      "this worker has its own copy of memory that it inherited, because it or its parent wrote to those "
+      "pages";
+  finding.fix = data.site.file.ends_with(".py")
+                    ? "Reading a Python object writes its reference count. Keep the dataset in NumPy arrays, "
+                      "tensors or Arrow tables, not in lists and dicts."
+                    : "Keep what workers only read apart from what gets written, or put it in shared memory.";
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace vramwhy::rules

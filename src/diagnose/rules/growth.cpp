@@ -1,0 +1,166 @@
+// Words each cause of growth: whose leak it is, or which cache.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "diagnose/causes.hpp"
+#include "diagnose/known_caches.hpp"
+#include "diagnose/release_calls.hpp"
+#include "diagnose/rules.hpp"
+#include "ledger/code_origins.hpp"
+#include "ledger/wording.hpp"
+
+namespace vramwhy::rules {
+namespace {
+
+constexpr double kLeastPlateauBytes = 16 * kMiB, kLeastPlateauObjects = 32;
+
+// The space that matters most is the GPU, if the cause has anything there.
+uint64_t main_space(const Cause& cause) {
+  for (const Growth& part : cause.parts) {
+    if (part.history->space != kHost) return part.history->space;
+  }
+  return kHost;
+}
+
+Growth total_in(const Cause& cause, uint64_t space) {
+  Growth total{};
+  for (const Growth& part : cause.parts) {
+    if (part.history->space != space) continue;
+    Rate& rate = total.bytes_per_second;
+    rate = {rate.value + part.bytes_per_second.value, rate.low + part.bytes_per_second.low,
+            rate.high + part.bytes_per_second.high};
+    total.bytes += part.bytes;
+  }
+  return total;
+}
+
+std::string tally(const History& history) {
+  const bool sampled = history.most.variance > 0;
+  const std::string_view noun = history.kind == ObjectKind::None ? "driver block" : name_of(history.kind);
+  const std::string made = (sampled ? "about " : "") + count_text(std::llround(history.made), noun);
+  if (history.now.count < 0.5)
+    return fmt::format("{} made, up to {} kept until shutdown", made,
+                       grouped(std::llround(history.most.count)));
+  return fmt::format("{} made, {} released", made, grouped(std::llround(history.released)));
+}
+
+std::string library_text(const Blame& blame, const ProcessFacts& facts) {
+  const auto versioned = facts.library_files.find(std::string(blame.owner));
+  return versioned != facts.library_files.end() ? versioned->second : std::string(file_name(blame.owner));
+}
+
+// Whether the program did its part: what the library hands over, it gets back.
+bool calls_balance(const History& leaking, const Blame& blame, const Evidence& evidence) {
+  if (blame.is_direct() || blame.python || blame.entry == evidence.text(leaking.call)) return false;
+  if (leaking.stacks.at(leaking.main_stack()).destroyed > 0 || leaking.now.count < leaking.most.count / 2)
+    return false;
+  if (!hands_something_over(blame.entry))
+    return !blame.product.empty() || leaking.released < leaking.made / 2;
+  return std::any_of(evidence.history.sites.begin(), evidence.history.sites.end(), [&](const History& other) {
+    return evidence.blame(other.main_stack()).site == blame.site &&
+           std::any_of(other.stacks.begin(), other.stacks.end(), [](const auto& entry) {
+             return entry.second.destroyed >= std::max(4.0, 0.8 * entry.second.made);
+           });
+  });
+}
+
+void word_leak(Finding& finding, const Cause& cause, const Blame& blame, const Evidence& evidence) {
+  const History& lead = *cause.lead.history;
+  const std::string release = release_for(finding.call);
+  const std::string library = library_text(blame, evidence.process.facts());
+  finding.rule = "missing-release";
+  if (lead.kind == ObjectKind::None && lead.use == BlockUse::Physical) {
+    finding.rule = "unclosed-export";
+    finding.summary += "; their handles are gone, but exported descriptors keep the memory";
+    finding.fix = "Close each descriptor from cuMemExportToShareableHandle once it has been sent.";
+  } else if (calls_balance(lead, blame, evidence)) {
+    finding.rule = "library-leak";
+    finding.summary += fmt::format(", inside {}", library);
+    finding.fix = fmt::format(
+        "Your calls balance, so the leak is in {}. Upgrade it or report this; until then, {}run that work in "
+        "a process that you restart.",
+        library, hands_something_over(blame.entry) ? "make the object once and reuse it, or " : "");
+  } else if (blame.python || lead.now.count < 0.5) {
+    finding.fix =
+        "Something keeps what this line makes, such as a growing list, queue or cache. Drop old entries, or "
+        "bound it.";
+  } else if (!release.empty() && (blame.is_direct() || !blame.product.empty())) {
+    finding.fix = fmt::format("Call {} for each, or make one and reuse it.", release);
+  } else {
+    finding.fix = fmt::format(
+        "Release what {} gives you, or stop keeping it. If there is nothing to release, the leak is in {}.",
+        finding.call, library);
+  }
+}
+
+void word_doubt(Finding& finding, const Cause& cause, const KnownCache* cache) {
+  if (cache != nullptr) {
+    finding.rule = "cache";
+    finding.summary += fmt::format(", in {}{}", cache->name,
+                                   cause.verdict == Verdict::Plateau ? "" : ", which is still filling");
+    finding.fix = fmt::format("Use fewer distinct shapes, or bound it with {}.", cache->setting);
+  } else if (cause.verdict == Verdict::Plateau) {
+    finding.rule = "cache";
+    finding.summary += "; it levelled off";
+    finding.fix = "This is no leak. If it is a cache keyed by shape, use fewer shapes or lower its cap.";
+  } else {
+    finding.rule = "growth";
+    finding.summary += "; " + cause.lead.doubt;
+    finding.fix = "Record a longer run, or mark each iteration with NVTX or <vramwhy/mark.hpp>.";
+  }
+}
+
+Finding describe(const Cause& cause, const Evidence& evidence) {
+  const History& lead = *cause.lead.history;
+  const Blame& blame = evidence.blame(lead.main_stack());
+  const uint64_t space = main_space(cause);
+  const Growth total = total_in(cause, space);
+  const Row row{make_key({}, blame, lead.call != 0 ? evidence.text(lead.call) : blame.driver_call),
+                std::llround(total.bytes)};
+  Finding finding = evidence.finding("", cause.verdict, space, row);
+  finding.callers = blame.callers;
+  finding.count = std::llround(cause.lead.objects);
+  finding.summary = tally(lead);
+  if (cause.verdict != Verdict::Plateau) {
+    finding.bytes_per_second = total.bytes_per_second;
+    finding.objects_per_second = cause.lead.objects_per_second;
+  }
+
+  // A pool's tensors pass through a cache's functions too, but are not its entries.
+  const KnownCache* cache = lead.kind == ObjectKind::PoolBlock
+                                ? nullptr
+                                : find_known_cache(lead.main_stack(), evidence.survey.trace().symbols());
+  if (cause.verdict != Verdict::Leak || cache != nullptr) {
+    if (cause.verdict == Verdict::Leak) finding.verdict = Verdict::Inconclusive;
+    word_doubt(finding, cause, cache);
+    return finding;
+  }
+  word_leak(finding, cause, blame, evidence);
+  if (const Growth host = total_in(cause, kHost); space != kHost && host.bytes > 0) {
+    finding.details.push_back(fmt::format("It also holds {} of host memory.", size_text(host.bytes)));
+  }
+  const uint64_t capacity = evidence.process.capacity_of(space);
+  const uint64_t used = evidence.at_peak.contains(space) ? evidence.at_peak.at(space).total_bytes : 0;
+  if (capacity > used && total.bytes_per_second.value > 0)
+    finding.seconds_until_full = static_cast<double>(capacity - used) / total.bytes_per_second.value;
+  if (evidence.process.facts().lost_events != 0) {
+    finding.verdict = Verdict::Inconclusive;
+    finding.summary += "; but events were lost, and releases may be among them";
+  }
+  return finding;
+}
+
+}  // namespace
+
+void growth(const Evidence& evidence, Findings& findings) {
+  for (const Cause& cause : find_causes(evidence)) {
+    Finding finding = describe(cause, evidence);
+    const bool many_objects = cause.lead.bytes == 0 && cause.lead.objects >= kLeastPlateauObjects;
+    const bool notable = (static_cast<double>(finding.bytes) >= kLeastPlateauBytes || many_objects) &&
+                         !evidence.blame(cause.lead.history->main_stack()).loading;
+    if (cause.verdict != Verdict::Plateau || notable) findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace vramwhy::rules

@@ -1,0 +1,26 @@
+// Memory that a pool has reserved and nothing uses, even at the peak.
+#include <fmt/core.h>
+
+#include "diagnose/rules.hpp"
+#include "ledger/wording.hpp"
+
+namespace vramwhy::rules {
+
+void idle_pool(const Evidence& evidence, Findings& findings) {
+  constexpr int64_t kLeastBytes = 64 * kMiB;
+  for (const auto& [gpu, peak] : evidence.at_peak) {
+    // Whoever grew the pool may have let go long ago, so what is idle in the end counts too.
+    const Row at_peak = Evidence::sum_of(peak.rows, RowKind::Pool);
+    const Row at_end = Evidence::sum_of(evidence.at_end.at(gpu).rows, RowKind::Pool);
+    const Row& idle = at_end.bytes > at_peak.bytes ? at_end : at_peak;
+    if (idle.bytes < kLeastBytes) continue;
+    Finding finding = evidence.finding("idle-pool", Verdict::Idle, gpu, idle);
+    finding.summary = fmt::format("cudaMallocAsync's pool, which this line grew, held that much unused {}",
+                                  &idle == &at_end ? "at the end" : "at the peak");
+    finding.fix =
+        "Call cudaMemPoolTrimTo, or lower the pool's cudaMemPoolAttrReleaseThreshold and synchronise.";
+    findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace vramwhy::rules

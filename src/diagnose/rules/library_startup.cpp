@@ -1,0 +1,54 @@
+// What each CUDA library costs once, on the GPU and the host.
+#include <fmt/core.h>
+
+#include "diagnose/rules.hpp"
+#include "ledger/wording.hpp"
+
+namespace vramwhy::rules {
+namespace {
+
+constexpr int64_t kLeastBytes = 16 * kMiB;
+
+struct Cost {
+  uint64_t space = kHost;
+  Row gpu, host;
+  int64_t state_bytes = 0;
+};
+
+}  // namespace
+
+void library_startup(const Evidence& evidence, Findings& findings) {
+  std::map<std::string, Cost> costs;
+  for (const auto& [space, peak] : evidence.at_peak) {
+    for (const Row& row : peak.rows) {
+      // A library may be the first to touch the GPU, but the context is not its cost.
+      if (row.product.empty() || row.kind == RowKind::Context || row.kind == RowKind::LocalMemory) continue;
+      Cost& cost = costs[row.product];
+      if (space != kHost) cost.space = space;
+      Row& sum = space == kHost ? cost.host : cost.gpu;
+      const int64_t bytes = sum.bytes + row.bytes;
+      if (sum.site.empty() && (sum.bytes == 0 || !row.site.empty())) sum = row;
+      sum.bytes = bytes;
+      if (row.kind == RowKind::LibraryState) cost.state_bytes += row.bytes;
+    }
+  }
+  for (const auto& [product, cost] : costs) {
+    const Row& main = cost.gpu.bytes > 0 ? cost.gpu : cost.host;
+    const auto is_its_leak = [&](const Finding& found) {
+      return found.verdict == Verdict::Leak && found.owner == main.owner;
+    };
+    if (cost.gpu.bytes + cost.host.bytes < kLeastBytes ||
+        std::any_of(findings.begin(), findings.end(), is_its_leak))
+      continue;
+    Finding finding = evidence.finding("library-startup", Verdict::OneTime, cost.space, main);
+    finding.summary = fmt::format("{} costs {} of GPU and {} of host memory, once", product,
+                                  size_text(cost.gpu.bytes), size_text(cost.host.bytes));
+    finding.fix = cost.state_bytes >= kLeastBytes ? "Share its handles, and destroy them when done. Its code "
+                                                    "and tables stay until the process exits."
+                                                  : "Its code and tables stay until the process exits, so "
+                                                    "use it in a worker process if you need them back.";
+    findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace vramwhy::rules

@@ -1,0 +1,89 @@
+// A request that failed for good, or a kill by the kernel, with who held the memory then.
+#include <fmt/core.h>
+
+#include "diagnose/rules.hpp"
+#include "ledger/wording.hpp"
+
+namespace vramwhy::rules {
+namespace {
+
+constexpr size_t kMostHolders = 4;
+constexpr uint64_t kKill = 9;
+
+void add_holders(Finding& finding, const Breakdown& breakdown) {
+  for (size_t i = 0; i < std::min(kMostHolders, breakdown.rows.size()); ++i) {
+    const Row& row = breakdown.rows[i];
+    if (row.bytes * 100 < static_cast<int64_t>(breakdown.total_bytes)) break;
+    const std::string origin = origin_text(row.call, row.site);
+    finding.details.push_back(
+        fmt::format("{} in {}{}{}", size_text(row.bytes), label_of(row), origin.empty() ? "" : ": ", origin));
+  }
+}
+
+void failed_request(const Evidence& evidence, Findings& findings) {
+  const Event& event = evidence.timeline.out_of_memory->event;
+  const auto failure = event.as<event::Failure>();
+  const auto& [space, breakdown] = *evidence.at_out_of_memory.begin();
+  const Blame& blame = evidence.blame(event.stack);
+  Finding finding =
+      evidence.finding("out-of-memory", Verdict::Spike, space,
+                       {make_key({}, blame, evidence.text(event.name)), static_cast<int64_t>(failure.bytes)});
+  const uint64_t capacity = evidence.process.capacity_of(space);
+  finding.callers = blame.callers;
+  finding.ended_the_program = true;
+  finding.summary =
+      fmt::format("{} failed while this process held {}{}",
+                  failure.bytes == 0 ? "the call" : "a request for " + size_text(failure.bytes),
+                  size_text(breakdown.total_bytes), capacity == 0 ? "" : " of " + size_text(capacity));
+  add_holders(finding, breakdown);
+  if (capacity != 0 && failure.bytes > capacity) {
+    finding.fix = "The request alone is more than there is. Check its size, or split the work.";
+  } else if (space != kHost && capacity != 0 && failure.bytes != 0 &&
+             breakdown.total_bytes + failure.bytes < capacity / 10 * 9) {
+    finding.fix =
+        "It would have fitted beside this process's own memory, so other processes or a set limit took the "
+        "rest. See nvidia-smi.";
+  } else {
+    finding.fix = "Ask for less, or release the largest holders before this line.";
+  }
+  findings.push_back(finding);
+}
+
+// The kernel counts its kills by cgroup, and picks the largest process.
+bool was_killed_for_memory(const Evidence& evidence) {
+  const auto was_killed = [](const ProcessLedger& process) {
+    return process.facts().exit && process.facts().exit->signal == kKill;
+  };
+  const auto& all = evidence.survey.at_end().processes();
+  return was_killed(evidence.process) &&
+         std::any_of(all.begin(), all.end(),
+                     [](const ProcessLedger& other) { return other.facts().saw_oom_kill; }) &&
+         std::none_of(all.begin(), all.end(), [&](const ProcessLedger& other) {
+           return was_killed(other) && other.total_on(kHost) > evidence.process.total_on(kHost);
+         });
+}
+
+void killed(const Evidence& evidence, Findings& findings) {
+  const Breakdown& last = evidence.at_end.at(kHost);
+  const event::HostInfo host = evidence.process.facts().host.value_or(event::HostInfo{});
+  Finding finding =
+      evidence.finding("oom-kill", Verdict::Spike, kHost, last.rows.empty() ? Row{} : last.rows.front());
+  finding.bytes = last.total_bytes;
+  finding.ended_the_program = true;
+  finding.summary = fmt::format("the kernel killed it at {} {}; at the last reading it held {}",
+                                host.from_cgroup != 0 ? "the cgroup's limit of" : "the machine's",
+                                size_text(host.limit_bytes), size_text(last.total_bytes));
+  add_holders(finding, last);
+  finding.fix = host.from_cgroup != 0 ? "Hold less, or raise the container's or service's memory limit."
+                                      : "Hold less, or run fewer processes at once.";
+  findings.push_back(finding);
+}
+
+}  // namespace
+
+void out_of_memory(const Evidence& evidence, Findings& findings) {
+  if (evidence.timeline.out_of_memory) failed_request(evidence, findings);
+  if (evidence.at_end.contains(kHost) && was_killed_for_memory(evidence)) killed(evidence, findings);
+}
+
+}  // namespace vramwhy::rules

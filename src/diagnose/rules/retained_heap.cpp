@@ -1,0 +1,39 @@
+// Heap that the program has freed and the allocator has not given back.
+#include <fmt/core.h>
+
+#include "diagnose/rules.hpp"
+#include "ledger/wording.hpp"
+
+namespace vramwhy::rules {
+
+void retained_heap(const Evidence& evidence, Findings& findings) {
+  constexpr int64_t kLeastBytes = 16 * kMiB, kLeastShare = 20;
+  if (!evidence.at_end.contains(kHost)) return;
+  const Breakdown& host = evidence.at_end.at(kHost);
+  const int64_t free = Evidence::sum_of(host.rows, RowKind::FreeHeap).bytes;
+  if (free < std::max(kLeastBytes, static_cast<int64_t>(host.total_bytes) / kLeastShare)) return;
+
+  const ProcessFacts& facts = evidence.process.facts();
+  const uint64_t trimmable = host.host->trimmable_bytes;
+  Finding finding{"retained-heap", Verdict::Retained, "host", trimmable,
+                  std::string(file_name(facts.allocator))};
+  finding.summary =
+      fmt::format("{} of the heap is freed but still resident, which is no leak", size_text(free));
+  if (!facts.uses_glibc_heap()) {
+    finding.fix =
+        "The allocator returns it on its own schedule: see MALLOC_CONF=dirty_decay_ms for jemalloc, "
+        "TCMALLOC_RELEASE_RATE for tcmalloc.";
+  } else if (host.host->heap_walked == 0) {
+    finding.fix = "Call malloc_trim(0) after freeing. How much that would return could not be read.";
+  } else if (static_cast<int64_t>(trimmable) * 4 >= free) {
+    finding.fix = fmt::format("Call malloc_trim(0) after freeing: it would return {}.", size_text(trimmable));
+  } else {
+    finding.fix = fmt::format(
+        "malloc_trim would return only {}: the rest shares pages with live blocks or tops a thread's heap. "
+        "Allocate long-lived and short-lived data apart, or set MALLOC_ARENA_MAX=1.",
+        size_text(trimmable));
+  }
+  findings.push_back(std::move(finding));
+}
+
+}  // namespace vramwhy::rules

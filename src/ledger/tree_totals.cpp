@@ -1,0 +1,21 @@
+#include "ledger/tree_totals.hpp"
+
+namespace vramwhy {
+
+void TreeTotals::set(ImageId image, uint64_t space, uint64_t bytes) {
+  uint64_t& held = held_[{image, space}];
+  totals_[space] += bytes - held;
+  held = bytes;
+  peaks_[space] = std::max(peaks_[space], totals_[space]);
+}
+
+void TreeTotals::update(ImageId image, const ProcessLedger& process, const Event& event) {
+  const bool ended = process.facts().end.has_value();
+  for (const auto& [key, gpu] : process.gpus().all()) set(image, key, ended ? 0 : process.total_on(key));
+  // A fork splits the parent's share with its child, so its last reading no longer holds.
+  if (ended || event.type == EventType::Fork) set(image, kHost, 0);
+  if (!ended && event.type == EventType::HostReading)
+    set(image, kHost, event.as<event::HostReading>().proportional_bytes);
+}
+
+}  // namespace vramwhy

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+
+#include "recorder/channel.hpp"
+
+// Chooses the heap blocks to record. Those of at least the sampling interval are all recorded; smaller ones
+// are Poisson-sampled by bytes. The collector widens the interval as the program allocates faster.
+namespace vramwhy::recorder::sampler {
+
+constexpr uint64_t kAlwaysExactBytes = 128 << 10;
+
+struct ThreadState {
+  uint64_t interval, random;
+  int64_t countdown;
+};
+inline thread_local ThreadState state;
+
+// True for most blocks, which then need no further thought.
+inline bool can_skip(size_t bytes) {
+  const ring::Layout* ring = channel::ring();
+  if (ring == nullptr || ring->sample_interval.load(std::memory_order_relaxed) != state.interval ||
+      bytes >= std::min(state.interval, kAlwaysExactBytes) ||
+      state.countdown <= static_cast<int64_t>(bytes)) {
+    return false;
+  }
+  state.countdown -= static_cast<int64_t>(bytes);
+  return true;
+}
+
+struct Choice {
+  bool record;
+  uint64_t interval;  // 0 if the block stands only for itself
+};
+
+// For a block that can_skip() did not settle.
+Choice choose(size_t bytes);
+
+}  // namespace vramwhy::recorder::sampler

@@ -1,0 +1,123 @@
+// Receives NVTX ranges as marks. NVTX is header-only: each library that uses it opens the tool that
+// NVTX_INJECTION64_PATH names, and lets it fill in a table of functions.
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "recorder/fields.hpp"
+#include "recorder/hooks/marks.hpp"
+#include "recorder/recording.hpp"
+
+namespace vramwhy::recorder {
+namespace {
+
+using Label = std::array<char, 64>;
+
+// What NVTX's functions return when no tool tracks the nesting. Returning it keeps programs unchanged.
+constexpr int kNoNestingLevel = -2;
+
+thread_local struct {
+  size_t depth;
+  std::array<Label, 8> labels;
+} open_ranges;
+
+template <class Letter>
+Label label_of(const Letter* text) {
+  Label label{};
+  for (size_t i = 0; text != nullptr && text[i] != 0 && i + 1 < label.size(); ++i) {
+    label[i] = sizeof(Letter) == 1 || text[i] < 0x80 ? static_cast<char>(text[i]) : '?';
+  }
+  return label;
+}
+
+Label label_of(const void* attributes) {  // nvtxEventAttributes_t
+  constexpr size_t kMessageTypeAt = 32, kMessageAt = 40;
+  enum { kAscii = 1, kUnicode, kRegistered };
+  const int type = attributes == nullptr ? 0 : field<int>(attributes, kMessageTypeAt);
+  if (type == kUnicode) return label_of(field<const wchar_t*>(attributes, kMessageAt));
+  return label_of(type == kAscii || type == kRegistered ? field<const char*>(attributes, kMessageAt)
+                                                        : nullptr);
+}
+
+template <class Message>
+void mark(const Message* message) {
+  write_mark(MarkSource::Nvtx, MarkPhase::Instant, label_of(message).data());
+}
+
+// A range that may end on another thread is marked where it starts.
+template <class Message>
+uint64_t start_range(const Message* message) {
+  mark(message);
+  return 0;
+}
+
+template <class Message>
+int push(const Message* message) {
+  if (const size_t depth = open_ranges.depth++; depth < open_ranges.labels.size()) {
+    open_ranges.labels[depth] = label_of(message);
+    write_mark(MarkSource::Nvtx, MarkPhase::Begin, open_ranges.labels[depth].data());
+  }
+  return kNoNestingLevel;
+}
+
+int pop() {
+  if (open_ranges.depth != 0 && --open_ranges.depth < open_ranges.labels.size()) {
+    write_mark(MarkSource::Nvtx, MarkPhase::End, open_ranges.labels[open_ranges.depth].data());
+  }
+  return kNoNestingLevel;
+}
+
+template <auto Function>
+auto in_domain(const void* /*domain*/, const void* attributes) {
+  return Function(attributes);
+}
+
+// A registered string's handle is a copy of it.
+const char* register_string(const void* /*domain*/, const char* text) {
+  static std::array<Label, 4096> copies;
+  static std::atomic<size_t> used{0};
+  const size_t index = used.fetch_add(1);
+  return index < copies.size() ? (copies[index] = label_of(text)).data() : nullptr;
+}
+
+struct Entry {
+  unsigned id;
+  void* function;
+};
+template <class Function>
+Entry entry(unsigned id, Function* function) {
+  return {id, reinterpret_cast<void*>(function)};
+}
+
+struct Callbacks {  // NvtxExportTableCallbacks
+  size_t size;
+  int (*get_functions)(int module, void**** slots, unsigned* count);
+};
+
+void install(const Callbacks& callbacks, int module, std::initializer_list<Entry> entries) {
+  void*** slots = nullptr;
+  unsigned count = 0;
+  if (callbacks.get_functions(module, &slots, &count) == 0) return;
+  for (const Entry& next : entries) {
+    if (next.id < count && slots[next.id] != nullptr) *slots[next.id] = next.function;
+  }
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(readability-identifier-naming): NVTX's name
+VRAMWHY_EXPORT int InitializeInjectionNvtx2(const void* (*get_table)(uint32_t)) {
+  constexpr int kCallbacksTable = 1, kCoreModule = 1, kDomainsModule = 5;
+  const auto* callbacks = static_cast<const Callbacks*>(get_table(kCallbacksTable));
+  if (callbacks == nullptr) return 0;
+  install(*callbacks, kCoreModule,
+          {entry(1, mark<void>), entry(2, mark<char>), entry(3, mark<wchar_t>), entry(4, start_range<void>),
+           entry(5, start_range<char>), entry(6, start_range<wchar_t>), entry(8, push<void>),
+           entry(9, push<char>), entry(10, push<wchar_t>), entry(11, pop)});
+  install(*callbacks, kDomainsModule,
+          {entry(1, in_domain<mark<void>>), entry(2, in_domain<start_range<void>>),
+           entry(4, in_domain<push<void>>), entry(5, pop), entry(10, register_string)});
+  return 1;
+}
+
+}  // namespace vramwhy::recorder

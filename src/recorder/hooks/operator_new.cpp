@@ -1,0 +1,96 @@
+// Hooks operator new and delete. The C++ runtime's call malloc and are seen there, but jemalloc's and
+// tcmalloc's do not. They are declared by their mangled names, because there is no C++ runtime here.
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "recorder/hooks/heap.hpp"
+#include "recorder/real_symbols.hpp"
+
+namespace vramwhy::recorder {
+namespace {
+
+// After the size or pointer come at most a size, an alignment and a nothrow tag.
+using Word = uintptr_t;
+using Operator = void*(Word, Word, Word);
+
+class HookedOperator {
+ public:
+  explicit constexpr HookedOperator(const char* symbol) : symbol_(symbol) {}
+
+  // No state is held across the real call, which may throw.
+  void* allocate(const void* caller, Word bytes, Word second, Word third) {
+    void* block = real(caller)(bytes, second, third);
+    return bypasses_malloc_ ? note_allocation("operator new", block, bytes) : block;
+  }
+
+  void release(const void* caller, Word block, Word second, Word third) {
+    Operator* function = real(caller);
+    if (bypasses_malloc_) note_free(reinterpret_cast<void*>(block));
+    function(block, second, third);
+  }
+
+ private:
+  Operator* real(const void* caller) {
+    Operator* function = real_.load(std::memory_order_acquire);
+    return function != nullptr ? function : resolve(caller);
+  }
+
+  __attribute__((noinline)) Operator* resolve(const void* caller) {
+    void* found = find_next(symbol_);
+    Dl_info library{};
+    if (found != nullptr && dladdr(found, &library) != 0) {
+      bypasses_malloc_ = std::strstr(library.dli_fname, "libstdc++") == nullptr &&
+                         std::strstr(library.dli_fname, "libc++") == nullptr;
+    } else {
+      found = find_in_local_runtime(caller);
+    }
+    real_.store(reinterpret_cast<Operator*>(found), std::memory_order_release);
+    return reinterpret_cast<Operator*>(found);
+  }
+
+  // In a C program such as Python, the C++ runtime is loaded late and locally. It is kept loaded, because
+  // every library's calls will come to it.
+  void* find_in_local_runtime(const void* caller) const {
+    for (const char* name : {"libstdc++.so.6", "libc++.so.1"}) {
+      void* runtime = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+      if (void* found = runtime == nullptr ? nullptr : real_dlsym()(runtime, symbol_)) return found;
+    }
+    void* found = find_for_caller(symbol_, caller);
+    if (found == nullptr) found = find_anywhere(symbol_);
+    if (Dl_info library{}; dladdr(found, &library) != 0) dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    return found;
+  }
+
+  const char* symbol_;
+  std::atomic<Operator*> real_{nullptr};
+  std::atomic<bool> bypasses_malloc_{false};
+};
+
+}  // namespace
+
+#define HOOK_OPERATOR(Result, symbol, method)                                \
+  VRAMWHY_EXPORT Result symbol(Word first, Word second, Word third) {        \
+    static constinit HookedOperator hooked(#symbol);                         \
+    return hooked.method(__builtin_return_address(0), first, second, third); \
+  }
+// Each has a form for arrays.
+#define HOOK_NEW(suffix) \
+  HOOK_OPERATOR(void*, _Znwm##suffix, allocate) HOOK_OPERATOR(void*, _Znam##suffix, allocate)
+#define HOOK_DELETE(suffix) \
+  HOOK_OPERATOR(void, _ZdlPv##suffix, release) HOOK_OPERATOR(void, _ZdaPv##suffix, release)
+
+// NOLINTBEGIN(readability-identifier-naming)
+HOOK_NEW()
+HOOK_NEW(RKSt9nothrow_t)
+HOOK_NEW(St11align_val_t)
+HOOK_NEW(St11align_val_tRKSt9nothrow_t)
+HOOK_DELETE()
+HOOK_DELETE(m)
+HOOK_DELETE(RKSt9nothrow_t)
+HOOK_DELETE(St11align_val_t)
+HOOK_DELETE(mSt11align_val_t)
+HOOK_DELETE(St11align_val_tRKSt9nothrow_t)
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace vramwhy::recorder
