@@ -12,7 +12,7 @@ configure:
 	@test -f build/build.ninja || cmake --preset default
 
 demo: configure
-	@cmake --build build --target vramwhy demo
+	@cmake --build build --target vramwhy demo host-leak
 	@scripts/demo
 
 test: configure
@@ -29,6 +29,7 @@ test-gpu: configure
 	cmake --build build
 	rm -rf build/recordings
 	$(PYTHON) tests/gpu/scenarios.py build/recordings
+	$(PYTHON) tests/gpu/overhead.py
 	VRAMWHY_RECORDINGS=build/recordings build/bin/unit_tests --gtest_brief=1 --gtest_filter='CapturedIoctls*'
 	VRAMWHY_RECORDINGS=build/recordings $(PYTEST) tests/gpu
 	cd tests/recordings && for file in *; do cp ../../build/recordings/$$file .; done

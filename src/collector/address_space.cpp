@@ -1,6 +1,7 @@
 #include "collector/address_space.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
 #include <filesystem>
 
 #include "ledger/code_origins.hpp"
@@ -24,6 +25,7 @@ LoadedFile& FileCache::open(int pid, const std::string& path, const event::Libra
   if (!added) return file;
   file.path = symbols_.string(path);
   file.is_recorder = file_name(path).starts_with("libvramwhy-recorder");
+  file.is_interpreter = is_python_interpreter(path);
   std::error_code missing;
   const std::string target = std::filesystem::canonical(path, missing).filename();
   if (target != file_name(path) && path.find(".so") != std::string::npos) file.versioned_name = target;
@@ -39,15 +41,19 @@ LoadedFile& FileCache::open(int pid, const std::string& path, const event::Libra
   return file;
 }
 
+const AddressSpace::Library* AddressSpace::library_at(uint64_t address) const {
+  const auto after = libraries_.upper_bound(address);
+  return after == libraries_.begin() || address >= std::prev(after)->second.end ? nullptr
+                                                                                : &std::prev(after)->second;
+}
+
 const std::vector<FrameId>& AddressSpace::frames_at(uint64_t return_address) {
   static const std::vector<FrameId> no_frames;
-  const auto after = libraries_.upper_bound(return_address);
-  if (after == libraries_.begin()) return no_frames;
-  const Library& library = std::prev(after)->second;
-  LoadedFile& file = *library.file;
-  if (return_address >= library.end || file.is_recorder) return no_frames;
+  const Library* library = library_at(return_address);
+  if (library == nullptr || library->file->is_recorder) return no_frames;
+  LoadedFile& file = *library->file;
 
-  const uint64_t offset = return_address - 1 - library.bias;  // inside the call, not after it
+  const uint64_t offset = return_address - 1 - library->bias;  // inside the call, not after it
   const auto [entry, added] = file.frames.try_emplace(offset);
   if (!added) return entry->second;
   const std::vector<SourceFrame> found =
@@ -61,11 +67,67 @@ const std::vector<FrameId>& AddressSpace::frames_at(uint64_t return_address) {
   return entry->second;
 }
 
-StackId AddressSpace::symbolise(std::span<const uint64_t> addresses) {
-  StackId stack = 0;
-  for (auto address = addresses.rbegin(); address != addresses.rend(); ++address) {
-    for (const FrameId frame : frames_at(*address)) stack = symbols_.stack(stack, frame);
+void AddressSpace::define_python_frame(uint64_t id, uint64_t line, std::string_view texts) {
+  const std::string_view function = texts.substr(0, texts.find('\0'));
+  std::string_view file = texts.substr(std::min(function.size() + 1, texts.size()));
+  file = file.substr(0, file.find('\0'));
+  if (file != "<vramwhy>")
+    python_frames_[id] =
+        symbols_.frame({FrameKind::Python, 0, 0, symbols_.string(function), symbols_.string(file), line});
+}
+
+bool AddressSpace::is_evaluator(uint64_t return_address) {
+  const std::vector<FrameId>& frames = frames_at(return_address);
+  return !frames.empty() && symbols_.symbols().text(symbols_.symbols().frames[frames.front()].function) ==
+                                "_PyEval_EvalFrameDefault";
+}
+
+// Threads that start threads could nest without end, so a long line of them is cut.
+StackId AddressSpace::root_for(StackId starter) {
+  constexpr size_t kDeepestStarter = 600;
+  if (starter == 0) return 0;
+  const auto [root, added] = roots_.try_emplace(starter);
+  if (added && symbols_.symbols().frames_of(starter).size() <= kDeepestStarter)
+    root->second = symbols_.stack(starter, symbols_.frame({FrameKind::ThreadStart}));
+  return root->second;
+}
+
+// Each call of the interpreter's evaluator runs the Python frames up to the next entry from native code, and
+// they take the place of the interpreter's own frames. Where the two do not pair up, as when a stripped
+// interpreter has split its evaluator, all Python frames go where the innermost of them belongs.
+StackId AddressSpace::symbolise(std::span<const uint64_t> words, StackId starter) {
+  using Stack = event::DefineStack;
+  auto python =
+      std::find_if(words.begin(), words.end(), [](uint64_t word) { return (word & Stack::kPython) != 0; });
+  const std::span<const uint64_t> addresses(words.begin(), python);
+  const auto entries =
+      std::count_if(python, words.end(), [](uint64_t word) { return (word & Stack::kEntry) != 0; });
+  const bool has_python = python != words.end();
+  const bool pairs_up =
+      has_python && entries == std::count_if(addresses.begin(), addresses.end(),
+                                             [&](uint64_t address) { return is_evaluator(address); });
+
+  std::vector<FrameId> frames;  // innermost first
+  const auto add_python = [&](bool up_to_entry) {
+    for (bool done = false; python != words.end() && !done; ++python) {
+      if (const auto frame = python_frames_.find(*python & ~Stack::kEntry); frame != python_frames_.end())
+        frames.push_back(frame->second);
+      done = up_to_entry && (*python & Stack::kEntry) != 0;
+    }
+  };
+  for (const uint64_t address : addresses) {
+    if (const Library* library = has_python ? library_at(address) : nullptr;
+        library != nullptr && library->file->is_interpreter) {
+      if (is_evaluator(address)) add_python(pairs_up);
+      continue;
+    }
+    const std::vector<FrameId>& native = frames_at(address);
+    frames.insert(frames.end(), native.rbegin(), native.rend());
   }
+  add_python(false);
+
+  StackId stack = root_for(starter);
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) stack = symbols_.stack(stack, *frame);
   return stack;
 }
 

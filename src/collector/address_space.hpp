@@ -14,7 +14,7 @@ namespace vramwhy {
 // A file that some process has loaded, with the frames found in it so far.
 struct LoadedFile {
   StringId path;
-  bool is_recorder;
+  bool is_recorder, is_interpreter;
   std::string versioned_name;    // where its links lead, if that is another name
   std::optional<Binary> binary;  // nothing if the file is gone or is another build
   std::unordered_map<uint64_t, std::vector<FrameId>> frames;  // by offset, outermost first
@@ -42,8 +42,10 @@ class AddressSpace {
   }
   void unload(uint64_t start) { libraries_.erase(start); }
 
-  // Takes return addresses, innermost first.
-  StackId symbolise(std::span<const uint64_t> addresses);
+  void define_python_frame(uint64_t id, uint64_t line, std::string_view texts);
+
+  // Takes an event::DefineStack's words.
+  StackId symbolise(std::span<const uint64_t> words, StackId starter);
 
  private:
   struct Library {
@@ -51,10 +53,16 @@ class AddressSpace {
     LoadedFile* file;
   };
 
+  [[nodiscard]] const Library* library_at(uint64_t address) const;
   const std::vector<FrameId>& frames_at(uint64_t return_address);
+  StackId root_for(StackId starter);
+  bool is_evaluator(uint64_t return_address);
 
   SymbolBuilder& symbols_;
   std::map<uint64_t, Library> libraries_;  // by start
+  std::unordered_map<uint64_t, FrameId> python_frames_;
+
+  std::unordered_map<StackId, StackId> roots_;  // by starter
 };
 
 }  // namespace vramwhy

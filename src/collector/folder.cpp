@@ -56,7 +56,8 @@ bool Folder::fold(ImageId image, const Event& release) {
   ImageState& state = images_[image];
   const auto released = release.as<event::Release>();
   const auto creation = state.creations.extract(identity_of(released.kind, released.handle));
-  if (creation.empty() || creation.mapped() < state.checkpoint) return false;
+  if (creation.empty() || creation.mapped() < state.checkpoint || released.by_cycle_collector != 0)
+    return false;
 
   const Event create = *std::exchange(pending_[creation.mapped() - first_pending_].event, std::nullopt);
   const auto made = create.as<event::Create>();

@@ -49,11 +49,16 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
     image.names[event.name] = symbols_.string(payload);
     return;
   }
+  if (event.type == EventType::DefinePythonFrame) {
+    return image.addresses.define_python_frame(event.name, event.as<event::DefinePythonFrame>().line,
+                                               payload);
+  }
   if (event.type == EventType::DefineStack) {
     std::vector<uint64_t> addresses(payload.size() / sizeof(uint64_t));
     std::copy_n(payload.data(), addresses.size() * sizeof(uint64_t),
                 reinterpret_cast<char*>(addresses.data()));
-    image.stacks[event.stack] = image.addresses.symbolise(addresses);
+    image.stacks[event.stack] =
+        image.addresses.symbolise(addresses, id_of(image.stacks, event.as<event::DefineStack>().starter));
     return;
   }
   event.stack = id_of(image.stacks, event.stack);

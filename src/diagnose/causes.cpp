@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ledger/code_origins.hpp"
+
 namespace vramwhy {
 namespace {
 
@@ -48,6 +50,10 @@ bool follows_from(const Growth& part, const Cause& cause, const Evidence& eviden
   const ObjectKind kind = cause.lead.history->kind;
   const bool by_driver = part.history->kind == ObjectKind::None || part.history->kind == ObjectKind::Module ||
                          (part.history->kind == ObjectKind::HeapBlock && !blame.driver_call.empty());
+  // A kept tensor keeps its part of the autograd graph.
+  if (kind == ObjectKind::PoolBlock && part.history->kind == ObjectKind::HeapBlock &&
+      is_pytorch_library(blame.owner))
+    return true;
   if (kind == ObjectKind::Context && by_driver) return true;
   return rank_of(*cause.lead.history) == 5 && rank_of(*part.history) < 5 && !lead.product.empty() &&
          blame.product == lead.product;

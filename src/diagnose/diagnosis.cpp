@@ -24,6 +24,15 @@ std::vector<Viewpoint> out_of_memory_viewpoints(const Survey& survey) {
   return viewpoints;
 }
 
+std::vector<Viewpoint> work_end_viewpoints(const Survey& survey) {
+  std::vector<Viewpoint> viewpoints;
+  for (ImageId image = 0; image < survey.at_end().processes().size(); ++image) {
+    if (const uint64_t reading = survey.timeline(image).last_working_reading; reading != 0)
+      viewpoints.push_back({reading, image, kHost});
+  }
+  return viewpoints;
+}
+
 void complete(Finding& finding, const Evidence& evidence) {
   finding.pid = evidence.process.facts().pid;
   if (const double pace = evidence.history.iterations.per_second(); pace != 0) {
@@ -65,7 +74,8 @@ std::vector<ProcessDiagnosis> diagnose(const Survey& survey) {
 
   const std::array moments{std::pair(&Evidence::at_peak, survey.viewpoints(Moment("peak"))),
                            std::pair(&Evidence::at_end, survey.viewpoints(Moment("end"))),
-                           std::pair(&Evidence::at_out_of_memory, out_of_memory_viewpoints(survey))};
+                           std::pair(&Evidence::at_out_of_memory, out_of_memory_viewpoints(survey)),
+                           std::pair(&Evidence::at_work_end, work_end_viewpoints(survey))};
   std::vector<Viewpoint> all;
   for (const auto& [field, viewpoints] : moments) all.insert(all.end(), viewpoints.begin(), viewpoints.end());
   const auto breakdowns = survey.break_down(all);

@@ -17,6 +17,7 @@ struct Evidence {
   const Timeline& timeline;
   const ProcessHistory& history;
   BySpace at_peak, at_end, at_out_of_memory;
+  BySpace at_work_end;  // the host only
 
   [[nodiscard]] const Blame& blame(StackId stack) const {
     return survey.blamer().blame(stack, process.facts().executable);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "ledger/pools.hpp"
+
 namespace vramwhy {
 namespace {
 
@@ -62,10 +64,14 @@ class Chronicler final : public LedgerObserver {
     if (object.kind == ObjectKind::HostMapping && (maker.from_allocator || !maker.driver_call.empty()))
       return;
     if (object.kind == ObjectKind::Library && object.code_owner != 0) return;
+    const Framework* pool = pool_of(object, maker, survey_.trace().symbols());
+    if (is_covered(pool) && object.kind != ObjectKind::PoolBlock) return;
     const double weight = object.weight();
     const double bytes = has_own_bytes(object) ? static_cast<double>(object.bytes) : 0;
     if (weight != 1) processes_[image_].sample_interval = object.detail;
     History& history = history_of(space_of(object.kind, object.gpu), object.kind, BlockUse::Unknown, maker);
+    history.pool = pool;
+    note_collection(history, bytes, sign);
     change(history, {weight * bytes, weight, weight * (weight - 1) * bytes * bytes}, sign, object.stack,
            object.call);
     if (sign < 0 && event_->type == EventType::Release &&
@@ -79,10 +85,13 @@ class Chronicler final : public LedgerObserver {
     // that can change are kept as one.
     if (block.use == BlockUse::Buffers || block.use == BlockUse::Arrays || block.use == BlockUse::Pool)
       return;
+    const Framework* pool = block.use == BlockUse::Physical ? blame(block.stack).framework : nullptr;
+    if (is_covered(pool)) return;
     const bool settled =
         block.use == BlockUse::Unknown || block.use == BlockUse::Library || block.use == BlockUse::Physical;
     History& history =
         history_of(block.gpu, ObjectKind::None, settled ? block.use : BlockUse::Context, blame(block.stack));
+    history.pool = pool;
     change(history, {static_cast<double>(block.bytes), 1}, sign, block.stack, block.call);
   }
 
@@ -94,6 +103,19 @@ class Chronicler final : public LedgerObserver {
 
   [[nodiscard]] const ProcessFacts& facts() const { return survey_.at_end().processes()[image_].facts(); }
   const Blame& blame(StackId stack) { return survey_.blamer().blame(stack, facts().executable); }
+
+  // Where a pool's blocks are seen, they are judged and its segments are not.
+  [[nodiscard]] bool is_covered(const Framework* pool) const {
+    return pool != nullptr && survey_.at_end().processes()[image_].sees_inside(pool->name);
+  }
+
+  void note_collection(History& history, double bytes, int sign) {
+    if (sign > 0) history.collected_bytes = 0;
+    if (event_->type != EventType::Release || event_->as<event::Release>().by_cycle_collector == 0) return;
+    if (history.collected_bytes == 0) ++history.collections;
+    history.collected_bytes += bytes;
+    history.most_collected_bytes = std::max(history.most_collected_bytes, history.collected_bytes);
+  }
 
   History& history_of(uint64_t space, ObjectKind kind, BlockUse use, const Blame& maker) {
     std::vector<History>& sites = processes_[image_].sites;

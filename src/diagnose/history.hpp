@@ -48,6 +48,13 @@ struct History {
   double made = 0, released = 0;
   uint64_t first_made_ns = 0, last_made_ns = 0;
   StringId call = 0;
+  const Framework* pool =
+      nullptr;  // if these are a pool's blocks, or the segments of one whose blocks are unknown
+
+  // Python's cycle collector: how often it freed some, and the most at once.
+  uint64_t collections = 0;
+  double most_collected_bytes = 0, collected_bytes = 0;
+
   std::map<StackId, ByStack> stacks;
 
   // The stack that held the most.

@@ -16,15 +16,18 @@ void library_startup(const Evidence& evidence, Findings& findings);
 void local_memory(const Evidence& evidence, Findings& findings);
 void spike(const Evidence& evidence, Findings& findings);
 void idle_pool(const Evidence& evidence, Findings& findings);
+void framework_pools(const Evidence& evidence, Findings& findings);
+void reference_cycles(const Evidence& evidence, Findings& findings);
+void pinned_rounding(const Evidence& evidence, Findings& findings);
 void rounding(const Evidence& evidence, Findings& findings);
 void retained_heap(const Evidence& evidence, Findings& findings);
 void fork_copies(const Evidence& evidence, Findings& findings);
 void misleading_meter(const Evidence& evidence, Findings& findings);
 
 // In this order, so that a later rule can leave alone what an earlier one has explained.
-inline constexpr std::array kAll{growth,        out_of_memory, extra_contexts,  library_startup,
-                                 local_memory,  spike,         idle_pool,       rounding,
-                                 retained_heap, fork_copies,   misleading_meter};
+inline constexpr std::array kAll{growth,   out_of_memory, extra_contexts,  library_startup,  local_memory,
+                                 spike,    idle_pool,     framework_pools, reference_cycles, pinned_rounding,
+                                 rounding, retained_heap, fork_copies,     misleading_meter};
 
 inline bool leaks_at(const Findings& findings, const Site& site) {
   return std::any_of(findings.begin(), findings.end(), [&](const Finding& found) {

@@ -24,6 +24,7 @@ Standing standing_of(const Frame& frame, const Symbols& symbols, StringId execut
   const std::string_view library = symbols.text(frame.library);
   const std::string_view file = symbols.text(frame.file);
   if (is_runtime_library(library)) return Standing::Runtime;
+  if (file == "<string>") return Standing::UsersLibrary;  // `python -c`, but also generated code
   if ((frame.library != executable && is_third_party_library(library)) || is_third_party_source(file) ||
       is_third_party_function(symbols.text(frame.function))) {
     return Standing::ThirdParty;
@@ -46,8 +47,18 @@ void discount_static_libraries(std::vector<JudgedFrame>& frames) {
   }
 }
 
+// A Python frame's binary is its package if it is installed, and otherwise its file.
+std::string_view binary_of(const JudgedFrame& judged, const Symbols& symbols) {
+  if (judged.frame->kind != FrameKind::Python) return judged.library;
+  const std::string_view file = symbols.text(judged.frame->file);
+  constexpr std::string_view kInstalled = "-packages/";
+  if (const size_t at = file.rfind(kInstalled); at != std::string_view::npos)
+    return file.substr(0, file.find('/', at + kInstalled.size()));
+  return judged.standing == Standing::ThirdParty ? "Python" : file;
+}
+
 Site site_of(const JudgedFrame& judged, const Symbols& symbols) {
-  const std::string_view binary = file_name(judged.library);
+  const std::string_view binary = file_name(binary_of(judged, symbols));
   const bool unnamed = judged.function.empty() && judged.frame->file == 0;
   return {unnamed ? fmt::format("{}+{:#x}", binary, judged.frame->offset) : std::string(judged.function),
           std::string(symbols.text(judged.frame->file)), judged.frame->line, std::string(binary)};
@@ -55,8 +66,12 @@ Site site_of(const JudgedFrame& judged, const Symbols& symbols) {
 
 // The owner is the innermost binary that is more than a go-between. A product's inner libraries count as
 // the one that the caller sees.
-void find_owner(const std::vector<JudgedFrame>& frames, Blame& blame) {
+void find_owner(const std::vector<JudgedFrame>& frames, const Symbols& symbols, Blame& blame) {
   for (const JudgedFrame& frame : frames) {
+    if (frame.frame->kind == FrameKind::Python) {
+      if (blame.owner.empty()) blame.owner = binary_of(frame, symbols);
+      break;
+    }
     if (frame.standing == Standing::Runtime || frame.library.empty()) continue;
     const std::string_view product = product_of_library(frame.library);
     if (!blame.owner.empty() && frame.library != blame.owner && (product.empty() || product != blame.product))
@@ -69,12 +84,27 @@ void find_owner(const std::vector<JudgedFrame>& frames, Blame& blame) {
     blame.owner = frames.front().library;  // the driver's own thread
 }
 
+// Of a framework's many frames, only a public Python function or an operator's name means anything to its
+// user.
+std::string_view name_for_python(const JudgedFrame& frame) {
+  constexpr std::string_view kOperators = "at::_ops::";
+  if (frame.frame->kind == FrameKind::Python)
+    return frame.function.starts_with('_') || frame.function.starts_with('<') ? "" : frame.function;
+  if (!frame.function.starts_with(kOperators)) return "";
+  const std::string_view name = frame.function.substr(kOperators.size());
+  return name.substr(0, name.find(':'));
+}
+
 // A product's public function says more than the framework's function that led to it.
 std::string_view find_entry(const std::vector<JudgedFrame>& frames, size_t site) {
   std::string_view nearest;
   for (size_t i = site; i-- > 0;) {
     const JudgedFrame& frame = frames[i];
     if (!product_of_function(frame.function).empty()) return frame.function;
+    if (site < frames.size() && frames[site].frame->kind == FrameKind::Python) {
+      if (nearest.empty()) nearest = name_for_python(frame);
+      continue;
+    }
     const bool public_runtime = frame.function.starts_with("cu") || frame.function.starts_with("gl") ||
                                 frame.function.starts_with("egl") ||
                                 frame.library.find("/libc.so") != std::string_view::npos;
@@ -86,6 +116,31 @@ std::string_view find_entry(const std::vector<JudgedFrame>& frames, size_t site)
       nearest = frame.function;
   }
   return site < frames.size() ? nearest : std::string_view();
+}
+
+void find_circumstances(const std::vector<JudgedFrame>& frames, Blame& blame) {
+  blame.from_allocator = !frames.empty() && is_allocator_library(frames.front().library);
+  blame.framework = framework_of_library(blame.owner);
+  for (const JudgedFrame& frame : frames) {
+    if (file_name(frame.library).starts_with("libcuda.so") &&
+        (!frame.function.empty() || blame.driver_call.empty())) {
+      blame.driver_call = frame.function.empty() ? "the CUDA driver" : frame.function;
+    }
+    if (blame.framework == nullptr && blame.product.empty())
+      blame.framework = framework_of_function(frame.function);
+    blame.backward =
+        blame.backward || frame.function.starts_with("torch::autograd::Engine::evaluate_function");
+    blame.graphics = blame.graphics || is_graphics_library(frame.library);
+  }
+}
+
+void set_site(const std::vector<JudgedFrame>& frames, size_t site, const Symbols& symbols, Blame& blame) {
+  blame.site = site_of(frames[site], symbols);
+  blame.python = frames[site].frame->kind == FrameKind::Python;
+  blame.entry = find_entry(frames, site);
+  for (size_t i = site + 1; i < frames.size() && blame.callers.size() < kMaxCallers; ++i) {
+    if (frames[i].standing == frames[site].standing) blame.callers.push_back(site_of(frames[i], symbols));
+  }
 }
 
 }  // namespace
@@ -100,38 +155,44 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
   Blame& blame = entry->second;
   if (!added) return blame;
 
-  std::vector<JudgedFrame> frames;
+  // One list for the thread itself, and one for each that started the one before.
+  std::vector<std::vector<JudgedFrame>> threads(1);
   for (const Frame* frame : symbols_.frames_of(stack)) {
-    const JudgedFrame& judged =
-        frames.emplace_back(JudgedFrame{frame, symbols_.text(frame->library), symbols_.text(frame->function),
-                                        standing_of(*frame, symbols_, executable)});
-    if (file_name(judged.library).starts_with("libcuda.so") &&
-        (!judged.function.empty() || blame.driver_call.empty())) {
-      blame.driver_call = judged.function.empty() ? "the CUDA driver" : judged.function;
+    if (frame->kind == FrameKind::ThreadStart) {
+      threads.emplace_back();
+    } else {
+      threads.back().push_back({frame, symbols_.text(frame->library), symbols_.text(frame->function),
+                                standing_of(*frame, symbols_, executable)});
     }
-    blame.graphics = blame.graphics || is_graphics_library(judged.library);
   }
-  discount_static_libraries(frames);
-  find_owner(frames, blame);
+  for (std::vector<JudgedFrame>& frames : threads) discount_static_libraries(frames);
+  find_owner(threads.front(), symbols_, blame);
+  find_circumstances(threads.front(), blame);
 
-  const auto best = std::max_element(frames.begin(), frames.end(),
-                                     [](const auto& a, const auto& b) { return a.standing < b.standing; });
-  const bool has_site = best != frames.end() && best->standing >= Standing::UsersLibrary;
-  blame.entry = find_entry(frames, has_site ? best - frames.begin() : frames.size());
-  blame.from_allocator = !frames.empty() && is_allocator_library(frames.front().library);
-  blame.loading = std::any_of(frames.begin(), has_site ? best : frames.end(), [&](const JudgedFrame& frame) {
-    return frame.function == "dlopen" || symbols_.text(frame.frame->file).starts_with("<frozen importlib");
-  });
-  if (has_site) {
-    blame.site = site_of(*best, symbols_);
-    blame.python = best->frame->kind == FrameKind::Python;
-    for (auto frame = best + 1; frame != frames.end() && blame.callers.size() < kMaxCallers; ++frame) {
-      if (frame->standing == best->standing) blame.callers.push_back(site_of(*frame, symbols_));
-    }
+  for (const std::vector<JudgedFrame>& frames : threads) {
+    const bool is_own = &frames == &threads.front();
+    const auto best = std::max_element(frames.begin(), frames.end(),
+                                       [](const auto& a, const auto& b) { return a.standing < b.standing; });
+    const bool has_site = best != frames.end() && best->standing >= Standing::UsersLibrary;
+    const bool loading =
+        std::any_of(frames.begin(), has_site ? best : frames.end(), [&](const JudgedFrame& frame) {
+          return frame.function == "dlopen" ||
+                 symbols_.text(frame.frame->file).starts_with("<frozen importlib");
+        });
+    if (is_own) blame.loading = loading;
+    if (!has_site || (loading && !is_own))
+      continue;  // an import says nothing about what its threads do later
+    set_site(frames, best - frames.begin(), symbols_, blame);
+    blame.started_thread = !is_own;
+    if (loading && blame.python) blame.entry = "import";
+    break;
   }
-  blame.origin =
-      origins_.try_emplace({blame.site, blame.owner, blame.entry, blame.product}, origins_.size() + 1)
-          .first->second;
+  if (blame.site.empty()) blame.entry = find_entry(threads.front(), threads.front().size());
+  blame.origin = origins_
+                     .try_emplace({blame.site, blame.owner, blame.backward ? "backward pass" : blame.entry,
+                                   blame.product},
+                                  origins_.size() + 1)
+                     .first->second;
   return blame;
 }
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ledger/frameworks.hpp"
 #include "trace/symbols.hpp"
 
 namespace vramwhy {
@@ -28,7 +29,10 @@ struct Blame {
   std::string_view product;      // "cuDNN" and the like, if that is the owner
   std::string_view entry;        // the function that the site called, if it is on the stack
   std::string_view driver_call;  // the driver's public function; empty if the driver is not on the stack
-  bool python = false;           // the site is a line of Python
+  const Framework* framework = nullptr;  // if the owner keeps a pool
+  bool backward = false;                 // in PyTorch's backward pass
+  bool started_thread = false;           // the site only started the thread that asked
+  bool python = false;                   // the site is a line of Python
   bool graphics = false;
   bool from_allocator = false;  // an allocator called this itself, to grow its heap
   bool loading = false;         // the site was loading a library or importing a module

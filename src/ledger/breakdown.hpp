@@ -5,6 +5,14 @@
 
 namespace vramwhy {
 
+// A framework's pool, in the figures that the framework itself would give.
+struct PoolUse {
+  const Framework* framework;
+  int64_t reserved_bytes;
+  std::optional<int64_t> live_bytes;  // nothing if its contents are unknown
+  int64_t fragmented_bytes = 0;       // free, but in a segment that is partly in use
+};
+
 // Where one space's memory was at one moment.
 struct Breakdown {
   uint64_t time_ns = 0;
@@ -13,6 +21,7 @@ struct Breakdown {
   std::vector<Row> rows;    // they sum to the total
   std::vector<Row> beside;  // memory that the meter does not count
   std::optional<event::HostReading> host;
+  std::vector<PoolUse> pools;
 };
 
 // Adds the row that makes `rows` sum to `total`.

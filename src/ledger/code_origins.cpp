@@ -50,13 +50,12 @@ constexpr auto kProducts = std::to_array<Product>({
 
 bool is_runtime_library(std::string_view path) {
   const std::string_view name = file_name(path);
-  const bool interpreter =
-      name == "python" || starts_with_any(name, {"python2", "python3", "libpython", "_ctypes."});
-  return interpreter || is_allocator_library(path) || is_graphics_library(path) ||
-         starts_with_any(name, {"libc.so",  "libc-2.",    "ld-linux",   "ld-2.",      "libdl.so",
-                                "libdl-2.", "libpthread", "libm.so",    "libstdc++",  "libc++",
-                                "libgcc_s", "libffi",     "linux-vdso", "libcuda.so", "libcudart",
-                                "libcupti", "libnvidia-", "libnvrm_",   "libnvos.",   "libvramwhy-"});
+  return is_python_interpreter(path) || is_allocator_library(path) || is_graphics_library(path) ||
+         starts_with_any(
+             name,
+             {"libc.so",    "libc-2.",   "ld-linux", "ld-2.",      "libdl.so", "libdl-2.", "libpthread",
+              "libm.so",    "libstdc++", "libc++",   "libgcc_s",   "libffi",   "_ctypes.", "linux-vdso",
+              "libcuda.so", "libcudart", "libcupti", "libnvidia-", "libnvrm_", "libnvos.", "libvramwhy-"});
 }
 
 bool is_third_party_library(std::string_view path) {
@@ -64,18 +63,19 @@ bool is_third_party_library(std::string_view path) {
          starts_with_any(path, {"/usr/lib", "/lib/", "/lib64/", "/usr/local/cuda", "/usr/local/nvidia/",
                                 "/opt/nvidia/"}) ||
          contains_any(path, {"/site-packages/", "/dist-packages/", "/lib-dynload/"}) ||
-         starts_with_any(file_name(path),
-                         {"libtorch", "libc10", "libonnxruntime", "libtensorflow", "librmm"});
+         is_pytorch_library(path) ||
+         starts_with_any(file_name(path), {"libonnxruntime", "libtensorflow", "librmm"});
 }
 
 bool is_third_party_source(std::string_view path) {
-  return path.starts_with('<') ||  // Python's frozen modules and generated code
+  const bool typed_in = starts_with_any(path, {"<stdin>", "<ipython", "<python-input"});
+  return (path.starts_with('<') && !typed_in) ||  // Python's frozen modules and generated code
          starts_with_any(
              path, {"/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/local/include/", "/usr/local/cuda"}) ||
-         contains_any(path,
-                      {"/site-packages/", "/dist-packages/", "/lib/python3", "/include/c++/", "/include/crt/",
-                       "/include/cuda_runtime", "/include/ATen/", "/include/c10/", "/include/torch/",
-                       "/include/vramwhy/", "/nvtx3/", "/tmpxft_", ".stub.c", "/NvInfer"});
+         contains_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/include/c++/",
+                             "/include/crt/", "/include/cuda_runtime", "/include/ATen/", "/include/c10/",
+                             "/include/torch/", "/include/vramwhy/", "/nvtx3/", "/tmpxft_", ".stub.c",
+                             "/NvInfer", "/torchinductor_", "/python/vramwhy/"});
 }
 
 bool is_third_party_function(std::string_view function) {
@@ -115,6 +115,15 @@ bool hands_something_over(std::string_view function) {
   return contains_any(name, {"create", "new",      "alloc",   "open",    "init",  "load",  "make", "build",
                              "plan",   "deserial", "acquire", "get",     "read",  "clone", "copy", "dup",
                              "parse",  "gen",      "start",   "connect", "image", "data"});
+}
+
+bool is_pytorch_library(std::string_view path) {
+  return starts_with_any(file_name(path), {"libtorch", "libc10"});
+}
+
+bool is_python_interpreter(std::string_view path) {
+  const std::string_view name = file_name(path);
+  return name == "python" || starts_with_any(name, {"python2", "python3", "libpython"});
 }
 
 bool is_allocator_library(std::string_view path) {

@@ -4,6 +4,8 @@
 
 #include "ledger/breakdown.hpp"
 
+#include "ledger/pools.hpp"
+
 namespace vramwhy {
 namespace {
 
@@ -23,7 +25,7 @@ RowKind kind_of(BlockUse use, const Blame& blame) {
     case BlockUse::Physical:
       return RowKind::Buffer;
     case BlockUse::Pool:
-      return RowKind::Pool;
+      return RowKind::IdlePool;
     case BlockUse::Streams:
       return RowKind::Stream;
     case BlockUse::Events:
@@ -48,7 +50,7 @@ bool can_be_library_state(RowKind kind) {
 class GpuRows {
  public:
   GpuRows(const ProcessLedger& process, uint64_t gpu, Blamer& blamer)
-      : process_(process), gpu_(gpu), blamer_(blamer) {}
+      : process_(process), gpu_(gpu), blamer_(blamer), pools_(process) {}
 
   Breakdown build() {
     index_buffer_blocks();
@@ -67,8 +69,10 @@ class GpuRows {
       if (!row.product.empty() && can_be_library_state(row.kind)) row.kind = RowKind::LibraryState;
       rows.add(row, row.bytes, row.count, row.estimated).note = row.note;
     }
+    std::vector<PoolUse> pools = pools_.finish(rows);
     Breakdown breakdown = balance(rows, process_.total_on(gpu_));
     breakdown.beside = beside_.sorted();
+    breakdown.pools = std::move(pools);
     return breakdown;
   }
 
@@ -101,12 +105,33 @@ class GpuRows {
     return true;
   }
 
+  void add_to_pool(const Framework& framework, const Object& object) {
+    const auto bytes = static_cast<int64_t>(object.bytes);
+    if (object.kind == ObjectKind::PoolBlock || object.kind == ObjectKind::AsyncBuffer) {
+      const Blame& maker = blame(object.stack);
+      RowKey key = make_key(RowKind::Tensor, maker, "");
+      key.subject = framework.name;
+      key.product.clear();
+
+      pools_.add_block(framework, key, object);
+    }
+    if (object.kind == ObjectKind::Buffer) {
+      if (!place_in_block(object) && process_.has_backing()) lodged_bytes_ += bytes;
+      pools_.add_segment(framework, key_of(RowKind::Pool, object), object.handle, bytes);
+    } else if (object.kind != ObjectKind::PoolBlock && occupies_the_gpu(object) && !process_.has_backing()) {
+      pools_.add_segment(framework, key_of(RowKind::Pool, object), 0,
+                         bytes);  // otherwise its block stands for it
+    }
+  }
+
   void add_object(const Object& object) {
     const auto bytes = static_cast<int64_t>(object.bytes);
     if (object.imported) {
       if (bytes != 0) beside_.add(key_of(RowKind::Imported, object), bytes);
       return;
     }
+    if (const Framework* framework = pool_of(object, blame(object.stack), blamer_.symbols()))
+      return add_to_pool(*framework, object);
     switch (object.kind) {
       case ObjectKind::Buffer:
         (place_in_block(object) ? rows_ : unplaced_).add(key_of(RowKind::Buffer, object), bytes);
@@ -150,6 +175,9 @@ class GpuRows {
       return;
     }
     const Blame& maker = blame(block.stack);
+    if (maker.framework != nullptr && (block.use == BlockUse::Physical || block.use == BlockUse::Pool)) {
+      return pools_.add_segment(*maker.framework, make_key(RowKind::Pool, maker, text(block.call)), 0, bytes);
+    }
     RowKey key =
         make_key(kind_of(block.use, maker), maker, block.call != 0 ? text(block.call) : maker.driver_call);
     if (block.use == BlockUse::LocalMemory || block.use == BlockUse::DeviceHeap)
@@ -182,8 +210,9 @@ class GpuRows {
     const auto from = [&](RowKind kind, int64_t bytes, std::string_view subject = {}) {
       return rows_.take(bytes, [&](const Row& row) { return row.kind == kind && row.subject == subject; });
     };
+    from(RowKind::Context, lodged_bytes_ - from(RowKind::Slack, lodged_bytes_));
     for (const Row& row : pooled_.sorted()) {
-      rows_.add(row, process_.has_backing() ? from(RowKind::Pool, row.bytes) : row.bytes, row.count);
+      rows_.add(row, process_.has_backing() ? from(RowKind::IdlePool, row.bytes) : row.bytes, row.count);
     }
     for (const Row& row : unplaced_.sorted()) {
       int64_t found = row.kind == RowKind::Array ? from(RowKind::Slack, row.bytes, "arrays") : 0;
@@ -211,10 +240,12 @@ class GpuRows {
   const ProcessLedger& process_;
   uint64_t gpu_;
   Blamer& blamer_;
+  PoolRows pools_;
   RowSet rows_, beside_, unplaced_, pooled_;
   RowSet streams_, events_;  // one "byte" for each object
   std::map<uint64_t, BufferBlock> buffer_blocks_;
   std::set<uint64_t> contexts_;
+  int64_t lodged_bytes_ = 0;  // of small segments that lie in another's block
 };
 
 }  // namespace

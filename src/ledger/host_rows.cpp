@@ -41,6 +41,7 @@ Breakdown break_down_host(const ProcessLedger& process, Blamer& blamer) {
     RowKey key{kind_of(resident.kind), std::string(file_name(name)), std::string(product_of_library(name))};
     if (event.stack != 0)
       key = make_key(key.kind, blamer.blame(event.stack, process.facts().executable), name);
+    if (key.kind == RowKind::Pinned && is_pytorch_library(key.owner)) key.subject = "PyTorch";
     Row& row = rows.add(key, static_cast<int64_t>(resident.bytes), resident.count, resident.estimated != 0);
     if (event.stack != 0)
       row.allocated_bytes = row.allocated_bytes.value_or(0) + static_cast<int64_t>(resident.allocated_bytes);

@@ -45,6 +45,11 @@ double sample_weight(ObjectKind kind, uint64_t bytes, uint64_t detail) {
   return 1 / -std::expm1(-static_cast<double>(bytes) / static_cast<double>(detail));
 }
 
+bool occupies_the_gpu(const Object& object) {
+  return object.kind == ObjectKind::Buffer || object.kind == ObjectKind::AsyncBuffer ||
+         object.kind == ObjectKind::Array || object.kind == ObjectKind::PhysicalMemory;
+}
+
 ObjectKind released_as(ObjectKind kind) {
   return kind == ObjectKind::ManagedBuffer || kind == ObjectKind::AsyncBuffer ? ObjectKind::Buffer : kind;
 }

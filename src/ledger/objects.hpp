@@ -28,6 +28,9 @@ struct Object {
   [[nodiscard]] double weight() const { return sample_weight(kind, bytes, detail); }
 };
 
+// Whether its bytes are part of a GPU's total.
+bool occupies_the_gpu(const Object& object);
+
 // "stream", "context" and so on.
 std::string_view name_of(ObjectKind kind);
 

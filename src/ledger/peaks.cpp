@@ -2,14 +2,36 @@
 
 namespace vramwhy {
 
+namespace {
+
+uint64_t bytes_in_use(const HostState& host) {
+  uint64_t bytes = host.reading.resident_bytes;
+  for (const Event& row : host.rows) {
+    if (const auto resident = row.as<event::Resident>(); resident.kind == ResidentKind::FreeHeap)
+      bytes -= std::min(bytes, resident.bytes);
+  }
+  return bytes;
+}
+
+// Freeing leaves RSS where it was, so a reading just after a program has freed everything is often the
+// highest by a hair, and says nothing. It has to be clearly higher than one with more in use.
+bool is_host_peak(const ProcessLedger& process, const Peaks::Peak& peak) {
+  const uint64_t total = process.total_on(kHost);
+  const bool emptier = bytes_in_use(*process.host()) < peak.height[1] / 4 * 3;
+  return total >= peak.height[0] + (emptier ? peak.height[0] / 16 : 0);
+}
+
+}  // namespace
+
 bool Peaks::update(const ProcessLedger& process, const Event& event, uint64_t index) {
   bool higher = false;
-  if (event.type == EventType::HostReading && process.total_on(kHost) >= peaks_[kHost].height[0]) {
-    peaks_[kHost] = {{process.total_on(kHost)}, index};
+  if (event.type == EventType::HostReading && is_host_peak(process, peaks_[kHost])) {
+    peaks_[kHost] = {{process.total_on(kHost), bytes_in_use(*process.host())}, index};
     higher = true;
   }
   for (const auto& [key, gpu] : process.gpus().all()) {
-    const std::array<uint64_t, 3> height{process.total_on(key), gpu.object_bytes, gpu.object_count};
+    const std::array<uint64_t, 3> height{process.total_on(key), gpu.object_bytes + gpu.pooled_bytes,
+                                         gpu.object_count};
     Peak& peak = peaks_[key];
     // The end of the call that made the peak settles what its blocks are for.
     const bool settles = event.type == EventType::CallEnd && height == peak.height;

@@ -46,6 +46,9 @@ void apply_fact(ProcessFacts& facts, FactKind kind, StringId name, std::string_v
     case FactKind::LibraryFile:
       facts.library_files.insert(split_once(text, '\0'));
       break;
+    case FactKind::UnknownPython:
+      facts.unknown_python = text.substr(0, text.find(" ("));
+      break;
     case FactKind::BlindSpot:
       facts.blind_spots.insert(split_once(text, '\0'));
       break;

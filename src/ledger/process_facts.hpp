@@ -36,7 +36,7 @@ struct ProcessFacts {
   bool saw_own_exit = false, saw_oom_kill = false;
 
   // Each is empty unless something could not be seen, and then says why.
-  std::string undecoded_driver, unrecorded, meter_failure;
+  std::string undecoded_driver, unrecorded, meter_failure, unknown_python;
   std::set<std::pair<std::string, std::string>> blind_spots;
   uint64_t lost_events = 0;
 

@@ -3,14 +3,6 @@
 #include <utility>
 
 namespace vramwhy {
-namespace {
-
-bool occupies_the_gpu(const Object& object) {
-  return object.kind == ObjectKind::Buffer || object.kind == ObjectKind::AsyncBuffer ||
-         object.kind == ObjectKind::Array || object.kind == ObjectKind::PhysicalMemory;
-}
-
-}  // namespace
 
 ProcessLedger::ProcessLedger(const Symbols& symbols, LedgerObserver* observer)
     : symbols_(symbols),
@@ -46,6 +38,10 @@ void ProcessLedger::apply(const Event& event) {
       return gpus_.describe(event.as<event::GpuInfo>(), event.name);
     case EventType::GpuReading:
       return compare(event.as<event::GpuReading>(), event.time_ns);
+    case EventType::Folded:
+      if (event.as<event::Folded>().kind == ObjectKind::PoolBlock)
+        open_pools_.insert(symbols_.text(event.name));
+      return;
     case EventType::Resident:
       return next_host_rows_.push_back(event);
     case EventType::HostReading:
@@ -119,6 +115,7 @@ void ProcessLedger::create(const Event& event) {
                 made.context, made.detail, event.stack, event.name};
   if (made.kind == ObjectKind::Module || made.kind == ObjectKind::Library)
     object.code_owner = facts_.library_at(made.detail);
+  if (made.kind == ObjectKind::PoolBlock) open_pools_.insert(symbols_.text(event.name));
   uses_.object_made(event.thread, made, event.name, backing_);
   objects_.create(object);
 }
@@ -129,6 +126,7 @@ void ProcessLedger::count(const Object& object, int sign) {
   Gpu& gpu = gpus_.at(object.gpu);
   gpu.object_count += sign;
   if (occupies_the_gpu(object)) gpu.object_bytes += sign * object.bytes;
+  if (object.kind == ObjectKind::PoolBlock) gpu.pooled_bytes += sign * object.bytes;
   Population& population = populations_[{object.gpu, object.kind}];
   population.now += sign;
   population.most = std::max(population.most, population.now);

@@ -70,6 +70,9 @@ class ProcessLedger {
   // How much the space can hold, or 0 if that is not known.
   [[nodiscard]] uint64_t capacity_of(uint64_t space) const;
 
+  // Whether the framework's adapter has reported any block.
+  [[nodiscard]] bool sees_inside(std::string_view pool) const { return open_pools_.contains(pool); }
+
   // The most objects of this kind that the GPU has had at once.
   [[nodiscard]] uint64_t most_alive(uint64_t gpu, ObjectKind kind) const;
 
@@ -97,6 +100,7 @@ class ProcessLedger {
   GpuTable gpus_;
   std::optional<HostState> host_;
   std::vector<Event> next_host_rows_;
+  std::set<std::string_view> open_pools_;
 
   std::unordered_map<uint64_t, KernelHandle> kernels_;
   std::map<std::pair<uint64_t, ObjectKind>, Population> populations_;

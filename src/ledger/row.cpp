@@ -22,6 +22,12 @@ std::string_view name_of(RowKind kind) {
       return "array";
     case RowKind::Slack:
       return "slack";
+    case RowKind::Tensor:
+      return "tensor";
+    case RowKind::IdlePool:
+      return "idle-pool";
+    case RowKind::Fragments:
+      return "pool-fragments";
     case RowKind::Pool:
       return "pool";
     case RowKind::Stream:
@@ -65,11 +71,10 @@ std::string_view name_of(RowKind kind) {
 }
 
 RowKey make_key(RowKind kind, const Blame& blame, std::string_view fallback_call) {
-  return {kind,
-          std::string(file_name(blame.owner)),
-          std::string(blame.product),
-          std::string(blame.entry.empty() ? fallback_call : blame.entry),
-          "",
+  const std::string_view call = blame.backward && blame.product.empty() ? "backward pass"
+                                : blame.entry.empty()                   ? fallback_call
+                                                                        : blame.entry;
+  return {kind,      std::string(file_name(blame.owner)), std::string(blame.product), std::string(call), "",
           blame.site};
 }
 

@@ -78,6 +78,11 @@ void Survey::follow(ImageId image, const NumberedEvent& next) {
   timeline.peaks.update(process, event, next.number);
   tree_.update(image, process, event);
 
+  if (event.type == EventType::HostReading && !shut_down_.contains(image)) {
+    timeline.last_working_reading = next.number;
+    if (process.facts().shutdown_ns && event.as<event::HostReading>().heap_walked != 0)
+      shut_down_.insert(image);
+  }
   const auto blame = [&](const Event& of) -> const Blame& {
     return blamer_.blame(of.stack, process.facts().executable);
   };
@@ -88,7 +93,9 @@ void Survey::follow(ImageId image, const NumberedEvent& next) {
   if (event.type == EventType::Create && timeline.out_of_memory) {
     // Allocators fail on purpose: they free their cache, or ask for less, and try again.
     const Event& failure = timeline.out_of_memory->event;
-    if (event.name == failure.name && blame(event).origin == blame(failure).origin)
+    // A framework's refusal reaches the program, which may go on with a smaller batch.
+    if (event.name == failure.name && blame(event).origin == blame(failure).origin &&
+        failure.as<event::Failure>().kind != ObjectKind::PoolBlock)
       timeline.out_of_memory.reset();
   }
 }

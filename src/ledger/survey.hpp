@@ -26,6 +26,7 @@ struct NumberedEvent {
 // When things happened in one process.
 struct Timeline {
   uint64_t first_event = 0, last_event = 0;
+  uint64_t last_working_reading = 0;  // of the host, before exit handlers free everything
   Peaks peaks;
   std::vector<NumberedEvent> marks;            // the program's own, not its libraries'
   std::optional<NumberedEvent> out_of_memory;  // the last failed request, unless a retry succeeded
@@ -60,6 +61,7 @@ class Survey {
   Ledger ledger_;
   std::vector<Timeline> timelines_;
   TreeTotals tree_;
+  std::set<ImageId> shut_down_;
 };
 
 }  // namespace vramwhy

@@ -15,7 +15,10 @@ bool is_users_own(const RowKey& row) { return !row.site.empty() && row.site.bina
 std::string owned(std::string_view things, const RowKey& row) {
   if (is_users_own(row)) return fmt::format("your {}", things);
   if (row.owner.empty()) return std::string(things);
-  return fmt::format("{} of {}", things, row.product.empty() ? row.owner : row.product);
+  return fmt::format("{} of {}", things,
+                     row.product.empty()
+                         ? row.owner.substr(0, std::min(row.owner.find(".cpython-"), row.owner.find(".abi3")))
+                         : row.product);
 }
 
 }  // namespace
@@ -119,8 +122,14 @@ std::string label_of(const RowKey& row) {
       return owned("arrays", row);
     case RowKind::Slack:
       return "rounding to whole blocks";
+    case RowKind::Tensor:
+      return fmt::format("{} {}", row.subject, framework_named(row.subject)->blocks);
+    case RowKind::IdlePool:
+      return fmt::format("idle in {}'s pool", row.subject.empty() ? "cudaMallocAsync" : row.subject);
+    case RowKind::Fragments:
+      return fmt::format("fragments in {}'s pool", row.subject);
     case RowKind::Pool:
-      return "idle in cudaMallocAsync's pool";
+      return fmt::format("{}'s pool", row.subject);
     case RowKind::Stream:
       return "streams";
     case RowKind::Event:
@@ -138,7 +147,7 @@ std::string label_of(const RowKey& row) {
     case RowKind::Imported:
       return "imported from another process";
     case RowKind::Pinned:
-      return "pinned memory";
+      return row.subject.empty() ? "pinned memory" : fmt::format("{}'s pinned cache", row.subject);
     case RowKind::Heap:
       return owned("heap", row);
     case RowKind::FreeHeap:

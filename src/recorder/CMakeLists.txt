@@ -16,3 +16,7 @@ target_compile_options(vramwhy_recorder PRIVATE
   -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 target_link_options(vramwhy_recorder PRIVATE
   LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,now LINKER:-z,nodelete)
+
+set(cupy_adapter ${CMAKE_CURRENT_SOURCE_DIR}/pools/cupy_adapter.py)
+set_source_files_properties(pools/cupy.cpp PROPERTIES
+  COMPILE_DEFINITIONS VRAMWHY_CUPY_ADAPTER="${cupy_adapter}" OBJECT_DEPENDS ${cupy_adapter})

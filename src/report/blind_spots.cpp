@@ -59,6 +59,13 @@ void add_blind_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots
                      "they were lost because the collector did not keep up"});
   }
   for (const auto& [what, why] : facts.blind_spots) spots.push_back({facts.pid, what, why});
+  if (!facts.unknown_python.empty()) {
+    spots.push_back(
+        {facts.pid, "Python lines",
+         fmt::format("Python {} is not a release from 3.6 to 3.14 with the GIL, so stacks are native only",
+                     facts.unknown_python),
+         false});
+  }
   const auto nvtx_tool = facts.environment.find("NVTX_INJECTION64_PATH");
   if (nvtx_tool != facts.environment.end() && !file_name(nvtx_tool->second).starts_with("libvramwhy")) {
     spots.push_back({facts.pid, "NVTX ranges",

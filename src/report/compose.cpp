@@ -153,6 +153,8 @@ class Composer {
                             : space.host && process.uses_a_gpu() ? Detail::Brief
                                                                  : Detail::Normal;
       document_.emplace_back(space_table(space, report_.moment, detail));
+      for (const PoolUse& pool : space.pools)
+        document_.emplace_back(document::Paragraph{pool_text(space, pool)});
     }
     if (document::Table stages = stage_table(process.stages, everything_); !stages.lines.empty())
       document_.emplace_back(std::move(stages));

@@ -51,6 +51,14 @@ Json json_of(const BlindSpot& spot) {
   return {{"pid", spot.pid}, {"what", spot.what}, {"why", spot.why}, {"hides_memory", spot.hides_memory}};
 }
 
+Json json_of(const PoolUse& pool) {
+  return {{"name", pool.framework->name},
+          {"reserved_bytes", pool.reserved_bytes},
+          {"live_bytes", value_or_null(pool.live_bytes)},
+          {"fragmented_bytes", pool.fragmented_bytes},
+          {"setting", pool.framework->setting}};
+}
+
 Json json_of(const RowChange& change) {
   return {{"kind", name_of(change.key.kind)},      {"owner", text_or_null(change.key.owner)},
           {"call", text_or_null(change.key.call)}, {"site", json_of(change.key.site)},
@@ -153,7 +161,8 @@ Json json_of(const SpaceReport& space) {
           {"meter", meter},
           {"host", host},
           {"rows", json_of(space.rows)},
-          {"beside", json_of(space.beside)}};
+          {"beside", json_of(space.beside)},
+          {"pools", json_of(space.pools)}};
 }
 
 Json json_of(const ProcessReport& process) {

@@ -141,6 +141,14 @@ void add_trace(Report& report, const std::string& path, const Moment& moment,
         ++entry.suppressed_leaks;
       }
     }
+    for (const SpaceReport& space : entry.spaces) {
+      for (const PoolUse& pool : space.pools) {
+        if (!pool.live_bytes)
+          report.blind_spots.push_back({entry.pid,
+                                        fmt::format("the contents of {}'s pool", pool.framework->name),
+                                        "it reports no blocks to vramwhy", false});
+      }
+    }
     report.processes.push_back(std::move(entry));
     add_blind_spots(process, report.blind_spots);
   }

@@ -1,6 +1,6 @@
 #include "report/space_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -21,9 +21,9 @@ struct Group {
 
 bool count_means_something(RowKind kind) {
   return kind == RowKind::Buffer || kind == RowKind::Array || kind == RowKind::Stream ||
-         kind == RowKind::Event || kind == RowKind::Managed || kind == RowKind::Stack ||
-         kind == RowKind::Pinned || kind == RowKind::Context || kind == RowKind::Exported ||
-         kind == RowKind::Imported;
+         kind == RowKind::Event || kind == RowKind::Managed || kind == RowKind::Tensor ||
+         kind == RowKind::Stack || kind == RowKind::Pinned || kind == RowKind::Context ||
+         kind == RowKind::Exported || kind == RowKind::Imported;
 }
 
 std::vector<Group> group(const std::vector<Row>& rows) {
@@ -48,7 +48,7 @@ std::string detail_of(const Row& row) {
     return row.owner;
   std::string origin = origin_text(row.call, row.site);
   if (const int64_t allocated = row.allocated_bytes.value_or(0);
-      allocated > row.bytes + std::max<int64_t>(row.bytes / 4, 1 << 20)) {
+      allocated > std::max<int64_t>(row.bytes, 0) + std::max<int64_t>(row.bytes / 4, 1 << 20)) {
     origin += fmt::format(" ({} allocated)", mebibytes(allocated));
   }
   return row.note + (row.note.empty() || origin.empty() ? "" : "   ") + origin;
@@ -134,6 +134,24 @@ std::string title_of(const SpaceReport& space, const std::string& moment) {
 }
 
 }  // namespace
+
+std::string pool_text(const SpaceReport& space, const PoolUse& pool) {
+  const Framework& framework = *pool.framework;
+  if (!pool.live_bytes)
+    return fmt::format("{}'s pool: contents unknown. Its size is set by {}.", framework.name,
+                       framework.setting);
+  std::vector<std::string> outside;
+  for (const Group& next : group(space.rows)) {
+    if (next.rows.front()->subject != framework.name)
+      outside.push_back(fmt::format("{} {}", next.label, mebibytes(next.bytes)));
+  }
+  const auto total = static_cast<int64_t>(space.total_bytes);
+  return fmt::format(
+      "nvidia-smi's {} MiB = {} in {} ({}) + {} unused in {}'s pool (together {}, {}) + {} outside it ({}).",
+      mebibytes(total), mebibytes(*pool.live_bytes), framework.blocks, framework.live_call,
+      mebibytes(pool.reserved_bytes - *pool.live_bytes), framework.name, mebibytes(pool.reserved_bytes),
+      framework.reserved_call, mebibytes(total - pool.reserved_bytes), fmt::join(outside, ", "));
+}
 
 document::Table space_table(const SpaceReport& space, const std::string& moment, Detail detail) {
   const auto total = static_cast<int64_t>(space.total_bytes);

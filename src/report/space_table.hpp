@@ -11,4 +11,7 @@ enum class Detail { Brief, Normal, Everything };
 // and sites are summed up so that it fits a screen.
 document::Table space_table(const SpaceReport& space, const std::string& moment, Detail detail);
 
+// Lays nvidia-smi's figure out against the framework's own.
+std::string pool_text(const SpaceReport& space, const PoolUse& pool);
+
 }  // namespace vramwhy

@@ -51,6 +51,7 @@ enum class EventType : uint32_t {
   // Only in rings: the collector turns these into the trace's tables.
   DefineName = 1000,
   DefineStack,
+  DefinePythonFrame,
 };
 
 struct Event {
@@ -195,8 +196,9 @@ struct Release {  // name: the function. Written before the call.
   static constexpr auto kType = EventType::Release;
   ObjectKind kind;
   uint64_t handle;
-  uint64_t bytes;  // the range of an unmap
-  uint64_t reset;  // 1 if it ignores reference counts
+  uint64_t bytes;               // the range of an unmap
+  uint64_t reset;               // 1 if it ignores reference counts
+  uint64_t by_cycle_collector;  // 1 if Python's was running
 };
 struct Failure {  // name: the function
   static constexpr auto kType = EventType::Failure;
@@ -254,13 +256,20 @@ struct Folded {  // objects that were made and released between two checkpoints;
   uint64_t by_destructor;  // 1 if a library's destroy function released them; the stack is then exact
 };
 
-// Definitions. The payload is the text, or the return addresses from the innermost outwards.
+// Definitions
 
-struct DefineName {
+struct DefineName {  // the payload is the text
   static constexpr auto kType = EventType::DefineName;
 };
-struct DefineStack {
+struct DefineStack {  // the payload is return addresses, then Python frames, each from the innermost outwards
   static constexpr auto kType = EventType::DefineStack;
+  static constexpr uint64_t kPython = uint64_t{1} << 63;
+  static constexpr uint64_t kEntry = 1;  // native code called this Python frame
+  uint64_t starter;                      // the stack that started the thread, or 0
+};
+struct DefinePythonFrame {  // name: its id; the payload is the function and the file, each ended by a NUL
+  static constexpr auto kType = EventType::DefinePythonFrame;
+  uint64_t line;
 };
 
 }  // namespace event

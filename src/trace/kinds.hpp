@@ -73,6 +73,7 @@ enum class FactKind : uint64_t {
   MeterFailure,     // why NVML cannot be read
   Allocator,        // the library that provides malloc
   LibraryFile,      // a library's path, a NUL, and the name that its links lead to, which has its version
+  UnknownPython,    // the version of an interpreter whose frames cannot be read
 };
 
 enum class MarkSource : uint64_t { Api, Nvtx, MemoryQuery };

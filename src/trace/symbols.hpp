@@ -18,7 +18,12 @@ using StackId = uint64_t;
 // Process images are numbered from 0 in the order of their ProcessStart events.
 using ImageId = uint32_t;
 
-enum class FrameKind : uint64_t { Native, Inlined, Python };
+enum class FrameKind : uint64_t {
+  Native,
+  Inlined,
+  Python,
+  ThreadStart,  // the frames outside it are those that started the thread
+};
 
 struct Frame {
   FrameKind kind;

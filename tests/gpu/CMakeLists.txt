@@ -10,6 +10,7 @@ add_library(step_kernels OBJECT programs/kernels.cu)
 vramwhy_recordable(step_kernels tests)
 add_library(step_scenarios OBJECT programs/steps.cpp programs/memory_steps.cpp programs/library_steps.cpp)
 vramwhy_recordable(step_scenarios tests)
+target_include_directories(step_scenarios PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(step_scenarios PUBLIC vramwhy_system CUDA::cuda_driver CUDA::cublas CUDA::cufft CUDA::cusolver
                       CUDA::cusparse CUDA::cudnn CUDA::nccl)
 

@@ -37,6 +37,19 @@ STEP_SCENARIOS = [
 
 # name: (command, environment)
 RECORDED = {
+    **{
+        f"{workload}-{form}": (python("loop.py", workload, form), {})
+        for workload in ("compile", "generate", "resnet", "cupy")
+        for form in ("healthy", "leaky")
+    },
+    **{
+        f"torch-{name}": (python("mistakes.py", name), {})
+        for name in ("oom", "cycles", "pinned", "idle-context")
+    },
+    "torch-pool": (python("pool_figures.py"), {}),
+    "torch-expandable": (python("pool_figures.py"), {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}),
+    "torch-async": (python("pool_figures.py"), {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}),
+    "torch-trim": (python("trim.py"), {}),
     "resnet-steps": (python("resnet_steps.py"), {}),
     "torch-nccl": (python("torch_nccl.py"), LOCAL_NCCL),
     "jax": (python("jax_steps.py"), {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.05"}),
@@ -48,6 +61,16 @@ RECORDED = {
     "shared-runtime": ([BUILD / "tests/steps-shared", "kernels"], {}),
     "eager": ([STEPS, "cublas"], {"CUDA_MODULE_LOADING": "EAGER"}),
     "undecoded": ([STEPS, "buffers"], {"VRAMWHY_DRIVER_ABI": "470"}),
+    "leak-streams": ([STEPS, "leak-streams"], {}),
+    "leak-events": ([STEPS, "leak-events"], {}),
+    **{
+        f"startup-{way}": ([BUILD / "examples/library-startup", way], {})
+        for way in ("keep", "destroy", "reset", "worker")
+    },
+    **{
+        f"loop-{form}": ([BUILD / "examples/inference-loop", form], {})
+        for form in ("healthy", "forgotten-destroy", "library-leak")
+    },
     "demo": ([BUILD / "examples/demo"], {}),
 }
 

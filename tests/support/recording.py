@@ -57,6 +57,12 @@ class Recording:
         empty = {"total_bytes": 0, "rows": [], "beside": []}
         return next((space for space in self.process(at)["spaces"] if space["name"] == name), empty)
 
+    def findings(self, rule):
+        return [finding for finding in self.report()["findings"] if finding["rule"] == rule]
+
+    def leaks(self):
+        return [finding for finding in self.report()["findings"] if finding["verdict"] == "leak"]
+
     def blind_spots(self):
         return "\n".join(f"{spot['what']}: {spot['why']}" for spot in self.report()["blind_spots"])
 

@@ -8,8 +8,8 @@ namespace vramwhy::rules {
 
 void fork_copies(const Evidence& evidence, Findings& findings) {
   constexpr uint64_t kLeastBytes = 16 * kMiB;
-  if (!evidence.process.facts().forked || !evidence.at_end.contains(kHost)) return;
-  const Breakdown& host = evidence.at_end.at(kHost);
+  if (!evidence.process.facts().forked || !evidence.at_work_end.contains(kHost)) return;
+  const Breakdown& host = evidence.at_work_end.at(kHost);
   if (host.host->copied_bytes < kLeastBytes) return;
   const Row data = Evidence::sum_of(
       host.rows, [](const Row& row) { return row.kind == RowKind::Heap || row.kind == RowKind::Anonymous; });

@@ -39,7 +39,7 @@ std::string tally(const History& history) {
   const bool sampled = history.most.variance > 0;
   const std::string_view noun = history.kind == ObjectKind::None ? "driver block" : name_of(history.kind);
   const std::string made = (sampled ? "about " : "") + count_text(std::llround(history.made), noun);
-  if (history.now.count < 0.5)
+  if (history.now.count < history.most.count / 2)
     return fmt::format("{} made, up to {} kept until shutdown", made,
                        grouped(std::llround(history.most.count)));
   return fmt::format("{} made, {} released", made, grouped(std::llround(history.released)));
@@ -74,6 +74,16 @@ void word_leak(Finding& finding, const Cause& cause, const Blame& blame, const E
     finding.rule = "unclosed-export";
     finding.summary += "; their handles are gone, but exported descriptors keep the memory";
     finding.fix = "Close each descriptor from cuMemExportToShareableHandle once it has been sent.";
+  } else if (lead.pool != nullptr) {
+    finding.rule = "kept-tensors";
+    finding.fix = fmt::format(
+        "Something keeps the {} that this line makes, or a result whose graph needs them. Keep .item(), or a "
+        "detached copy on the host, instead.",
+        lead.pool->blocks);
+    if (lead.pool->name != "PyTorch")
+      finding.fix =
+          "Something keeps the arrays that this line makes, or views of them. Drop them, or copy them to the "
+          "host.";
   } else if (calls_balance(lead, blame, evidence)) {
     finding.rule = "library-leak";
     finding.summary += fmt::format(", inside {}", library);
@@ -81,9 +91,10 @@ void word_leak(Finding& finding, const Cause& cause, const Blame& blame, const E
         "Your calls balance, so the leak is in {}. Upgrade it or report this; until then, {}run that work in "
         "a process that you restart.",
         library, hands_something_over(blame.entry) ? "make the object once and reuse it, or " : "");
-  } else if (blame.python || lead.now.count < 0.5) {
+  } else if (blame.python || lead.now.count < lead.most.count / 2) {
     finding.fix =
-        "Something keeps what this line makes, such as a growing list, queue or cache. Drop old entries, or "
+        "Something keeps what this line makes, such as a growing list, queue or cache. Release or drop old "
+        "entries, or "
         "bound it.";
   } else if (!release.empty() && (blame.is_direct() || !blame.product.empty())) {
     finding.fix = fmt::format("Call {} for each, or make one and reuse it.", release);
@@ -92,6 +103,11 @@ void word_leak(Finding& finding, const Cause& cause, const Blame& blame, const E
         "Release what {} gives you, or stop keeping it. If there is nothing to release, the leak is in {}.",
         finding.call, library);
   }
+}
+
+bool is_opaque_pool(const History& history) {
+  return history.pool != nullptr && history.kind != ObjectKind::PoolBlock &&
+         history.kind != ObjectKind::AsyncBuffer;
 }
 
 void word_doubt(Finding& finding, const Cause& cause, const KnownCache* cache) {
@@ -104,6 +120,11 @@ void word_doubt(Finding& finding, const Cause& cause, const KnownCache* cache) {
     finding.rule = "cache";
     finding.summary += "; it levelled off";
     finding.fix = "This is no leak. If it is a cache keyed by shape, use fewer shapes or lower its cap.";
+  } else if (const Framework* pool = cause.lead.history->pool; is_opaque_pool(*cause.lead.history)) {
+    finding.rule = "growth";
+    finding.summary += fmt::format("; {}'s pool keeps growing, and its contents are unknown", pool->name);
+    finding.fix = fmt::format("Look for arrays that are kept across iterations, or bound the pool with {}.",
+                              pool->setting);
   } else {
     finding.rule = "growth";
     finding.summary += "; " + cause.lead.doubt;
@@ -116,7 +137,10 @@ Finding describe(const Cause& cause, const Evidence& evidence) {
   const Blame& blame = evidence.blame(lead.main_stack());
   const uint64_t space = main_space(cause);
   const Growth total = total_in(cause, space);
-  const Row row{make_key({}, blame, lead.call != 0 ? evidence.text(lead.call) : blame.driver_call),
+  const Row row{make_key({}, blame,
+                         lead.kind == ObjectKind::PoolBlock ? ""
+                         : lead.call != 0                   ? evidence.text(lead.call)
+                                                            : blame.driver_call),
                 std::llround(total.bytes)};
   Finding finding = evidence.finding("", cause.verdict, space, row);
   finding.callers = blame.callers;
@@ -131,12 +155,14 @@ Finding describe(const Cause& cause, const Evidence& evidence) {
   const KnownCache* cache = lead.kind == ObjectKind::PoolBlock
                                 ? nullptr
                                 : find_known_cache(lead.main_stack(), evidence.survey.trace().symbols());
-  if (cause.verdict != Verdict::Leak || cache != nullptr) {
+  if (cause.verdict != Verdict::Leak || cache != nullptr || is_opaque_pool(lead)) {
     if (cause.verdict == Verdict::Leak) finding.verdict = Verdict::Inconclusive;
     word_doubt(finding, cause, cache);
     return finding;
   }
   word_leak(finding, cause, blame, evidence);
+  if (blame.started_thread && !blame.backward)
+    finding.details.emplace_back("It is allocated on a thread that this line started.");
   if (const Growth host = total_in(cause, kHost); space != kHost && host.bytes > 0) {
     finding.details.push_back(fmt::format("It also holds {} of host memory.", size_text(host.bytes)));
   }

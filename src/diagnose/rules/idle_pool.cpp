@@ -8,10 +8,11 @@ namespace vramwhy::rules {
 
 void idle_pool(const Evidence& evidence, Findings& findings) {
   constexpr int64_t kLeastBytes = 64 * kMiB;
+  const auto is_drivers = [](const Row& row) { return row.kind == RowKind::IdlePool && row.subject.empty(); };
   for (const auto& [gpu, peak] : evidence.at_peak) {
     // Whoever grew the pool may have let go long ago, so what is idle in the end counts too.
-    const Row at_peak = Evidence::sum_of(peak.rows, RowKind::Pool);
-    const Row at_end = Evidence::sum_of(evidence.at_end.at(gpu).rows, RowKind::Pool);
+    const Row at_peak = Evidence::sum_of(peak.rows, is_drivers);
+    const Row at_end = Evidence::sum_of(evidence.at_end.at(gpu).rows, is_drivers);
     const Row& idle = at_end.bytes > at_peak.bytes ? at_end : at_peak;
     if (idle.bytes < kLeastBytes) continue;
     Finding finding = evidence.finding("idle-pool", Verdict::Idle, gpu, idle);

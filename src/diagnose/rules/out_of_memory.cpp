@@ -7,7 +7,7 @@
 namespace vramwhy::rules {
 namespace {
 
-constexpr size_t kMostHolders = 4;
+constexpr size_t kMostHolders = 5;
 constexpr uint64_t kKill = 9;
 
 void add_holders(Finding& finding, const Breakdown& breakdown) {
@@ -25,9 +25,10 @@ void failed_request(const Evidence& evidence, Findings& findings) {
   const auto failure = event.as<event::Failure>();
   const auto& [space, breakdown] = *evidence.at_out_of_memory.begin();
   const Blame& blame = evidence.blame(event.stack);
-  Finding finding =
-      evidence.finding("out-of-memory", Verdict::Spike, space,
-                       {make_key({}, blame, evidence.text(event.name)), static_cast<int64_t>(failure.bytes)});
+  Finding finding = evidence.finding(
+      "out-of-memory", Verdict::Spike, space,
+      {make_key({}, blame, failure.kind == ObjectKind::PoolBlock ? "" : evidence.text(event.name)),
+       static_cast<int64_t>(failure.bytes)});
   const uint64_t capacity = evidence.process.capacity_of(space);
   finding.callers = blame.callers;
   finding.ended_the_program = true;

@@ -8,10 +8,17 @@ namespace vramwhy::rules {
 
 void retained_heap(const Evidence& evidence, Findings& findings) {
   constexpr int64_t kLeastBytes = 16 * kMiB, kLeastShare = 20;
-  if (!evidence.at_end.contains(kHost)) return;
-  const Breakdown& host = evidence.at_end.at(kHost);
+  if (!evidence.at_work_end.contains(kHost)) return;
+  const Breakdown& host = evidence.at_work_end.at(kHost);
   const int64_t free = Evidence::sum_of(host.rows, RowKind::FreeHeap).bytes;
   if (free < std::max(kLeastBytes, static_cast<int64_t>(host.total_bytes) / kLeastShare)) return;
+
+  // What leaked and was freed at the very end is that leak, not another cause.
+  const auto explains_it = [&](const Finding& found) {
+    return found.verdict == Verdict::Leak && found.space == "host" &&
+           static_cast<int64_t>(found.bytes) * 2 > free;
+  };
+  if (std::any_of(findings.begin(), findings.end(), explains_it)) return;
 
   const ProcessFacts& facts = evidence.process.facts();
   const uint64_t trimmable = host.host->trimmable_bytes;

@@ -51,7 +51,7 @@ void record_release(const Hook& hook, const Call& call) {
   if (!recording) return;
   recording.write(
       event::Release{hook.kind, hook.handle(call), hook.bytes(call), hook.action == Action::Reset ? 1U : 0U},
-      capture_stack(recording), recording.name(hook.symbol));
+      capture_stack(recording, Frames::NativeOnly), recording.name(hook.symbol));
 }
 
 void record_creation(const Recording& recording, const Hook& hook, const Call& call, uint64_t handle,

@@ -60,7 +60,7 @@ void record_allocation(const char* function, const void* block, size_t bytes) {
 void record_free(const void* block) {
   if (const Recording recording; recording) {
     recording.write_alone(Event::of(event::Release{ObjectKind::HeapBlock, reinterpret_cast<uintptr_t>(block)},
-                                    capture_stack(recording)));
+                                    capture_stack(recording, Frames::NativeOnly)));
   }
 }
 

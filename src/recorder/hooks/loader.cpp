@@ -1,10 +1,10 @@
 // Hooks dlsym, through which most programs reach the driver, and dlclose.
 #include <dlfcn.h>
 
-#include <cerrno>
-
 #include "recorder/cuda/table.hpp"
 #include "recorder/cuda/wrap.hpp"
+#include "recorder/pools/cupy.hpp"
+#include "recorder/python/interpreter.hpp"
 #include "recorder/real_symbols.hpp"
 #include "recorder/recording.hpp"
 #include "recorder/stack/libraries.hpp"
@@ -80,6 +80,11 @@ void* look_up_hooked_function(void* library, const char* symbol) {
 }  // namespace
 
 extern "C" __attribute__((used)) DlsymFunction vramwhy_choose_dlsym(void* library, const char* symbol) {
+  // An embedded interpreter may be loaded late, and shows itself when it is started or imports an extension.
+  if (symbol != nullptr && symbol[0] == 'P' && symbol[1] == 'y') {
+    if (const Recording recording; recording) python::find_interpreter(recording);
+    pools::watch_for_cupy(library, symbol);
+  }
   const bool hooked = library != RTLD_NEXT && symbol != nullptr && cuda::find_by_symbol(symbol) != nullptr;
   return hooked ? look_up_hooked_function : real_dlsym();
 }

@@ -6,6 +6,7 @@
 
 #include "recorder/channel.hpp"
 #include "recorder/kernel.hpp"
+#include "recorder/python/interpreter.hpp"
 #include "recorder/real_symbols.hpp"
 #include "recorder/recording.hpp"
 #include "recorder/stack/capture.hpp"
@@ -47,6 +48,7 @@ long unmapping(long address, uint64_t bytes, Unmap unmap) {
     recording.write_alone(
         Event::of(event::Release{ObjectKind::HostMapping, static_cast<uint64_t>(address), bytes}));
   });
+  python::wait_for_readers();
   const long result = unmap();
   if (result != -1) return result;
   if_recording([](const Recording& recording) {

@@ -8,6 +8,8 @@
 
 #include "recorder/channel.hpp"
 #include "recorder/hooks/heap.hpp"
+#include "recorder/hooks/process.hpp"
+#include "recorder/python/interpreter.hpp"
 #include "recorder/real_symbols.hpp"
 #include "recorder/recording.hpp"
 #include "recorder/seen_set.hpp"
@@ -29,6 +31,7 @@ Next<pid_t(pid_t, int*, int, rusage*)> real_wait4("wait4");
 Next<pid_t(pid_t, int*, int)> real_waitpid("waitpid");
 
 thread_local uint64_t fork_token = 0;
+std::atomic<uint64_t> ring_that_shut_down{0};  // by its seed, since a child has a shutdown of its own
 
 void before_fork() {
   fork_token = 0;
@@ -44,17 +47,18 @@ void after_fork_in_child() {
   if (fork_token != 0) restart_in_child(fork_token);
 }
 
-void note_shutdown(void* /*unused*/) {
+void exit_begins(void* /*unused*/) {
   if (const Recording recording; recording) {
     report_library_changes(recording);
-    recording.write_alone(Event::of(event::Shutdown{}));
+    note_shutdown(recording);
   }
 }
 
 void note_exit(int code, void* /*unused*/) {
   if (!channel::is_own_process()) return;
   if (const Recording recording; recording) {
-    channel::await_readings(kExitPatienceNs, true);
+    note_shutdown(recording);
+    channel::await_readings(kExitPatienceNs, false);
     recording.write_alone(Event::of(event::ExitStatus{0, static_cast<uint64_t>(code & 0xff), 0}));
   }
 }
@@ -83,13 +87,22 @@ __attribute__((constructor)) void start() {
   if (!recording) return;
   pthread_atfork(before_fork, LoaderUse::after_fork_in_parent, after_fork_in_child);
   // The main thread's destructors run as exit() begins, and the oldest exit handler runs last.
-  __cxa_thread_atexit_impl(note_shutdown, nullptr, &__dso_handle);
+  __cxa_thread_atexit_impl(exit_begins, nullptr, &__dso_handle);
   on_exit(note_exit, nullptr);
   describe_allocator(recording);
+  python::find_interpreter(recording);
   report_library_changes(recording);
 }
 
 }  // namespace
+
+void note_shutdown(const Recording& recording) {
+  if (ring_that_shut_down.load(std::memory_order_relaxed) == channel::seed() ||
+      ring_that_shut_down.exchange(channel::seed()) == channel::seed())
+    return;
+  recording.write_alone(Event::of(event::Shutdown{}));
+  channel::await_readings(kExitPatienceNs, true);
+}
 
 // NOLINTBEGIN(readability-identifier-naming): libc's names
 VRAMWHY_EXPORT void _exit(int code) {

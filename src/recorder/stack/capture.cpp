@@ -4,6 +4,7 @@
 #include <libunwind.h>
 
 #include "recorder/channel.hpp"
+#include "recorder/python/frames.hpp"
 #include "recorder/seen_set.hpp"
 #include "recorder/stack/fork_gate.hpp"
 #include "recorder/stack/libraries.hpp"
@@ -13,7 +14,7 @@ extern "C" void vramwhy_forget_frames();  // see scripts/build-libunwind
 namespace vramwhy::recorder {
 namespace {
 
-constexpr size_t kMaxFrames = 256;
+constexpr size_t kMaxFrames = 256, kMaxPythonFrames = 160;
 
 SeenSet<1 << 16> known_stacks;
 thread_local uint64_t cached_generation = 0;
@@ -37,19 +38,21 @@ size_t unwind(uint64_t* frames) {
 
 }  // namespace
 
-uint64_t capture_stack(const Recording& recording) {
-  std::array<uint64_t, kMaxFrames> frames;
-  const size_t count = unwind(frames.data());
+uint64_t capture_stack(const Recording& recording, Frames wanted) {
+  std::array<uint64_t, kMaxFrames + kMaxPythonFrames> frames;
+  size_t count = unwind(frames.data());
   if (count == 0) return 0;
+  count +=
+      python::read_frames(recording, frames.data() + count, wanted == Frames::All ? kMaxPythonFrames : 0);
 
-  uint64_t id = mix(channel::seed(), unload_generation());
+  uint64_t id = mix(channel::seed() + starter_stack, unload_generation());
   for (size_t i = 0; i < count; ++i) id = mix(id, frames[i]);
   id |= 1;
   if (known_stacks.contains(id)) return id;
 
   report_library_changes(recording);
   const std::string_view bytes(reinterpret_cast<const char*>(frames.data()), count * sizeof frames[0]);
-  if (recording.write_alone(Event::of(event::DefineStack{}, id), bytes)) known_stacks.insert(id);
+  if (recording.write_alone(Event::of(event::DefineStack{starter_stack}, id), bytes)) known_stacks.insert(id);
   return id;
 }
 

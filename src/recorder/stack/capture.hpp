@@ -4,7 +4,13 @@
 
 namespace vramwhy::recorder {
 
+// The id of the stack that started this thread, or 0.
+inline thread_local uint64_t starter_stack = 0;
+
+// An interpreter frees memory while its frames are half taken apart, so they are left alone then.
+enum class Frames { All, NativeOnly };
+
 // The id under which the collector knows the calling thread's stack, or 0.
-uint64_t capture_stack(const Recording& recording);
+uint64_t capture_stack(const Recording& recording, Frames wanted = Frames::All);
 
 }  // namespace vramwhy::recorder

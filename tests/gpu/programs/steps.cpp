@@ -24,12 +24,6 @@ void step(const char* name) {
   vramwhy::mark(name);
 }
 
-void require_success(int status, const char* call) {
-  if (status == 0) return;
-  std::fprintf(stderr, "%s failed with %d\n", call, status);
-  std::exit(1);
-}
-
 namespace {
 
 int* device_int() {
@@ -126,6 +120,22 @@ void graph_steps() {
   std::printf("result %d\n", result);
 }
 
+void leak_streams() {
+  for (int i = 0; i < 20; ++i) {
+    cudaStream_t stream = nullptr;
+    CHECK(cudaStreamCreate(&stream));  // site: leaked-stream
+    vramwhy::mark("iteration");
+  }
+}
+
+void leak_events() {
+  for (int i = 0; i < 20; ++i) {
+    cudaEvent_t event = nullptr;
+    CHECK(cudaEventCreate(&event));  // site: leaked-event
+    vramwhy::mark("iteration");
+  }
+}
+
 void killed_steps() {
   void* held = nullptr;
   CHECK(cudaMalloc(&held, 300 * kMebibyte));  // site: held-at-kill
@@ -136,13 +146,14 @@ void killed_steps() {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenarios{
-      {"contexts", context_steps}, {"kernels", kernel_steps},
-      {"streams", stream_steps},   {"graphs", graph_steps},
-      {"killed", killed_steps},    {"buffers", buffer_steps},
-      {"pool", pool_steps},        {"virtual", virtual_memory_steps},
-      {"sharing", sharing_steps},  {"import", import_steps},
-      {"cublas", blas_steps},      {"cudnn", dnn_steps},
-      {"nccl", nccl_steps},        {"solvers", solver_steps}};
+      {"contexts", context_steps},    {"kernels", kernel_steps},
+      {"streams", stream_steps},      {"graphs", graph_steps},
+      {"killed", killed_steps},       {"buffers", buffer_steps},
+      {"pool", pool_steps},           {"virtual", virtual_memory_steps},
+      {"sharing", sharing_steps},     {"import", import_steps},
+      {"cublas", blas_steps},         {"cudnn", dnn_steps},
+      {"nccl", nccl_steps},           {"solvers", solver_steps},
+      {"leak-streams", leak_streams}, {"leak-events", leak_events}};
   if (argc != 2 || !scenarios.contains(argv[1])) return 2;
   step("start");
   CHECK(cudaFree(nullptr));

@@ -1,0 +1,65 @@
+// CuPy's pool is compiled Python with no function to stand in for, but it offers hooks to Python code. So
+// when a thread imports CuPy, and therefore holds the GIL, it runs cupy_adapter.py.
+#include "recorder/pools/cupy.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+
+#include "recorder/pools/pool_blocks.hpp"
+#include "recorder/real_symbols.hpp"
+#include "recorder/recording.hpp"
+
+asm(".pushsection .rodata\n"
+    "vramwhy_cupy_adapter:\n"
+    ".incbin \"" VRAMWHY_CUPY_ADAPTER
+    "\"\n"
+    ".byte 0\n"
+    ".popsection");
+extern "C" const char vramwhy_cupy_adapter[] __attribute__((visibility("hidden")));
+
+namespace vramwhy::recorder::pools {
+namespace {
+
+constexpr const char* kPool = "CuPy";
+
+template <class Result, class... Arguments>
+Result call_python(const char* symbol, Arguments... arguments) {
+  void* function = real_dlsym()(RTLD_DEFAULT, symbol);
+  return function == nullptr ? Result() : reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
+}
+
+}  // namespace
+
+void watch_for_cupy(void* library, std::string_view symbol) {
+  constexpr int kFileInput = 257;
+  static std::atomic<bool> installed{false};
+  link_map* loaded = nullptr;
+  if (symbol != "PyInit_memory_hook" || library == RTLD_DEFAULT || !Recording() ||
+      dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0 || std::strstr(loaded->l_name, "/cupy/") == nullptr ||
+      call_python<int>("PyGILState_Check") == 0 || installed.exchange(true)) {
+    return;
+  }
+  void* code = call_python<void*>("Py_CompileStringExFlags", &vramwhy_cupy_adapter[0], "<vramwhy>",
+                                  kFileInput, nullptr, -1);
+  void* globals = call_python<void*>("PyDict_New");
+  if (code != nullptr && globals != nullptr) {
+    call_python<int>("PyDict_SetItemString", globals, "__builtins__",
+                     call_python<void*>("PyEval_GetBuiltins"));
+    call_python<void>("Py_DecRef", call_python<void*>("PyEval_EvalCode", code, globals, globals));
+  }
+  call_python<void>("PyErr_Clear");  // then the pool's contents are a blind spot, and the import goes on
+  call_python<void>("Py_DecRef", code);
+  call_python<void>("Py_DecRef", globals);
+}
+
+// A request that CuPy could not meet has no address.
+VRAMWHY_EXPORT void vramwhy_cupy_taken(int device, uint64_t address, uint64_t bytes) {
+  if (bytes != 0)
+    address == 0 ? note_refused(kPool, device, bytes) : note_taken(kPool, device, address, bytes);
+}
+
+VRAMWHY_EXPORT void vramwhy_cupy_returned(uint64_t address) { note_returned(address); }
+
+}  // namespace vramwhy::recorder::pools

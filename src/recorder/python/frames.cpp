@@ -1,0 +1,116 @@
+// A thread's frames stand still while it is in native code, so it can read its own without the GIL.
+#include "recorder/python/frames.hpp"
+
+#include "recorder/channel.hpp"
+#include "recorder/fields.hpp"
+#include "recorder/python/interpreter.hpp"
+#include "recorder/seen_set.hpp"
+
+namespace vramwhy::recorder::python {
+namespace {
+
+constexpr size_t kMostFramesVisited = 1024;
+
+SeenSet<1 << 15> known_frames;
+
+bool is_live(uint64_t object, uint64_t type) {
+  return object != 0 && field<uint64_t>(object, kTypeAt) == type &&
+         field<uint32_t>(object, kReferencesAt) != 0;
+}
+
+class Text {
+ public:
+  // Appends a str as UTF-8, and then a NUL. Of one that is too long, the end is kept.
+  void add(uint64_t string, const Layout& layout, size_t most_letters) {
+    const auto state = field<uint32_t>(string, kStateAt);
+    const size_t length = (state & kCompact) != 0 ? field<size_t>(string, kSizeAt) : 0;
+    const uint64_t data = string + ((state & kAscii) != 0 ? layout.ascii_data : layout.wide_data);
+    for (size_t i = length > most_letters ? length - most_letters : 0; i < length; ++i) {
+      const unsigned width = bytes_per_letter(state);
+      add_letter(width == 1   ? field<uint8_t>(data, i)
+                 : width == 2 ? field<uint16_t>(data, 2 * i)
+                              : field<uint32_t>(data, 4 * i));
+    }
+    put(0);
+  }
+
+  [[nodiscard]] std::string_view view() const { return {bytes_.data(), size_}; }
+
+ private:
+  void put(uint32_t byte) {
+    if (size_ < bytes_.size()) bytes_[size_++] = static_cast<char>(byte);
+  }
+
+  void add_letter(uint32_t letter) {
+    // A path's bytes that were not UTF-8 are kept as lone surrogates.
+    if (letter < 0x80 || (letter >= 0xdc80 && letter <= 0xdcff)) return put(letter & 0xff);
+    const int more = letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
+    put(0xff80 >> more | letter >> 6 * more);
+    for (int i = more - 1; i >= 0; --i) put(0x80 | (letter >> 6 * i & 0x3f));
+  }
+
+  std::array<char, 1024> bytes_;
+  size_t size_ = 0;
+};
+
+int offset_in_code(uint64_t frame, uint64_t code, const Layout& layout) {
+  if (layout.instruction_bytes != kNone)
+    return field<int>(frame, layout.instruction) * layout.instruction_bytes;
+  const uint64_t offset = field<uint64_t>(frame, layout.instruction) - (code + layout.bytecode);
+  return offset < 2 * field<uint64_t>(code, kSizeAt) ? static_cast<int>(offset) : -1;
+}
+
+__attribute__((noinline)) void define(const Recording& recording, const Interpreter& python, uint64_t id,
+                                      uint64_t code, int offset) {
+  constexpr size_t kMostNameLetters = 64, kMostPathLetters = 400;
+  Text text;
+  text.add(field<uint64_t>(code, python.layout->name), *python.layout, kMostNameLetters);
+  text.add(field<uint64_t>(code, python.layout->file), *python.layout, kMostPathLetters);
+  const int line = python.line_of(code, offset);
+  const Event definition = Event::of(
+      event::DefinePythonFrame{static_cast<uint64_t>(line > 0 ? line : python.line_of(code, -1))}, 0, id);
+  if (recording.write_alone(definition, text.view())) known_frames.insert(id);
+}
+
+// 0 for a frame that is half made or half gone.
+uint64_t word_for(const Recording& recording, const Interpreter& python, uint64_t frame) {
+  const Layout& layout = *python.layout;
+  const uint64_t code = field<uint64_t>(frame, layout.code) & ~uint64_t{7};  // 3.14 tags the pointer
+  if (!is_live(code, python.code_type)) return 0;
+  const auto name = field<uint64_t>(code, layout.name);
+  const auto file = field<uint64_t>(code, layout.file);
+  if (!is_live(name, python.string_type) || !is_live(file, python.string_type)) return 0;
+
+  // Other code may come to live at this address, but hardly with the same name and file too.
+  const int offset = offset_in_code(frame, code, layout);
+  const uint64_t texts =
+      file + (name << 1) + field<uint64_t>(name, kHashAt) + (field<uint64_t>(file, kSizeAt) << 48);
+  const uint64_t id = (mix(mix(channel::seed() + offset, code), texts) | event::DefineStack::kPython) &
+                      ~event::DefineStack::kEntry;
+  if (!known_frames.contains(id)) define(recording, python, id, code, offset);
+  return id;
+}
+
+}  // namespace
+
+size_t read_frames(const Recording& recording, uint64_t* words, size_t capacity) {
+  const Reading reading(recording);
+  if (!reading || capacity == 0) return 0;
+  const Layout& layout = *reading.interpreter().layout;
+  auto frame = field<uint64_t>(reading.thread(), layout.frame);
+  if (layout.in_cframe != kNone && frame != 0) frame = field<uint64_t>(frame, layout.in_cframe);
+
+  size_t count = 0;
+  for (size_t visited = 0; frame != 0 && count < capacity && visited < kMostFramesVisited; ++visited) {
+    const bool is_shim = layout.owner != kNone && field<uint8_t>(frame, layout.owner) >= kFirstShimOwner;
+    if (const uint64_t word = is_shim ? 0 : word_for(recording, reading.interpreter(), frame); word != 0)
+      words[count++] = word;
+    const bool is_entry = is_shim || layout.owner == kNone ||
+                          (layout.is_entry != kNone && field<uint8_t>(frame, layout.is_entry) != 0);
+    if (is_entry && count != 0) words[count - 1] |= event::DefineStack::kEntry;
+    frame = field<uint64_t>(frame, layout.previous);
+  }
+  return count;
+}
+
+}  // namespace vramwhy::recorder::python

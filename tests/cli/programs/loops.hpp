@@ -1,0 +1,34 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstring>
+#include <vramwhy/mark.hpp>
+
+#include "fake_api.hpp"
+#include "scenarios.hpp"
+
+// Runs a main loop, with marks if the scenario's argument is "marked".
+template <class Body>
+void loop(int iterations, Body body) {
+  const bool marked = !scenario_arguments.empty() && scenario_arguments.back() == "marked";
+  for (int i = 0; i < iterations; ++i) {
+    body(i);
+    usleep(marked ? 200 : 600'000 / iterations);
+    if (marked) vramwhy::mark("iteration");
+  }
+}
+
+// Makes a block resident, and keeps the compiler from removing it.
+inline void* touch(void* block, size_t bytes) {
+  std::memset(block, 1, bytes);
+  asm volatile("" : : "r"(block) : "memory");
+  return block;
+}
+
+inline void start_cuda(int device = 0) {
+  Handle context = 0;
+  cuInit(0);
+  cuDevicePrimaryCtxRetain(&context, device);  // site: context
+  cuCtxSetCurrent(context);
+}
