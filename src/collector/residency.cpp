@@ -143,7 +143,11 @@ class Residency {
   void add_mapping(const Object& mapping) {
     const uint64_t end = mapping.handle + mapping.bytes;
     const Blame& maker = blame(mapping);
-    if (holds(heap_ranges_, mapping.handle)) return;  // sbrk, in the middle of glibc's heap
+    if (holds(heap_ranges_, mapping.handle)) {  // sbrk, in the middle of glibc's heap
+      const auto bytes = static_cast<double>(snapshot_.map.resident_in(mapping.handle, end));
+      heap_resident_ -= bytes;
+      return add(ResidentKind::Mapping, mapping, bytes);
+    }
     if (maker.from_allocator) return add_heap_range(mapping.handle, end);
     note_copies(mapping);
     for_each_part(mapping.handle, end, [&](size_t index, double bytes) {

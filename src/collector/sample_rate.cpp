@@ -24,6 +24,8 @@ uint64_t SampleRate::update(const std::vector<ring::Record>& records, uint64_t n
       --alive_;
     if (event.type != EventType::Create || event.as<event::Create>().kind != ObjectKind::HeapBlock) continue;
     ++alive_;
+    if (event.as<event::Create>().bytes >= ring::kAlwaysExactBytes)
+      continue;  // no interval would spare these
     --credit_;
     seen_bytes_ += interval_;
   }

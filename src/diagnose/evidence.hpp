@@ -5,8 +5,6 @@
 
 namespace vramwhy {
 
-constexpr int64_t kMiB = 1 << 20;
-
 // Everything that a rule may look at, for one process.
 struct Evidence {
   using BySpace = std::map<uint64_t, Breakdown>;

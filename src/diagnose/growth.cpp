@@ -99,10 +99,12 @@ std::optional<Verdict> verdict_over_time(const Trend& trend, const History& hist
 // `per_second` converts the fit's axis.
 void measure(Growth& growth, const Fit& found, const Troughs& troughs, double per_second) {
   const Rate& rate = found.bytes.rate;
+  constexpr double kTimingError = 0.03;
   const double error = 2.5 * found.sampling_error;
-  growth.bytes_per_second = {rate.value * per_second,
-                             std::max(0.0, std::min(rate.low, rate.value * (1 - error))) * per_second,
-                             std::max(rate.high, rate.value * (1 + error)) * per_second};
+  growth.bytes_per_second = {
+      rate.value * per_second,
+      std::max(0.0, std::min(rate.low * (1 - kTimingError), rate.value * (1 - error))) * per_second,
+      std::max(rate.high * (1 + kTimingError), rate.value * (1 + error)) * per_second};
   growth.objects_per_second = found.objects.rate.value * per_second;
   // If it was freed at shutdown, the most that it held is nearest, unless that was a passing tooth.
   const History& history = *growth.history;
@@ -113,25 +115,39 @@ void measure(Growth& growth, const Fit& found, const Troughs& troughs, double pe
   growth.objects = latest.count;
 }
 
-}  // namespace
-
-Growth judge_growth(const History& history, const Evidence& evidence) {
+Growth judge_series(const Series& series, const History& history, const Evidence& evidence) {
   Growth growth{&history};
   const Iterations& iterations = evidence.history.iterations;
   if (iterations.boundaries.size() >= 2) {
-    const Fit found = fit(history.over_iterations, history, kLeastHostBytesWithMarks);
+    const Fit found = fit(series.over_iterations, history, kLeastHostBytesWithMarks);
     growth.verdict = verdict_over_iterations(found.leading(), iterations);
-    if (growth.verdict) measure(growth, found, history.over_iterations, iterations.per_second());
+    if (growth.verdict) measure(growth, found, series.over_iterations, iterations.per_second());
     // What goes on well after the marked loop has ended is judged by time.
     const uint64_t loop_end_ns = iterations.boundaries.back().time_ns;
     const bool goes_on =
         history.last_made_ns > loop_end_ns + (loop_end_ns - iterations.boundaries.front().time_ns) / 2;
     if (growth.verdict == Verdict::Leak || !goes_on) return growth;
   }
-  const Fit found = fit(history.over_seconds, history, kLeastHostBytes);
+  const Fit found = fit(series.over_seconds, history, kLeastHostBytes);
   growth.verdict = verdict_over_time(found.leading(), history, evidence, growth.doubt);
-  if (growth.verdict) measure(growth, found, history.over_seconds, 1);
+  if (growth.verdict) measure(growth, found, series.over_seconds, 1);
   return growth;
+}
+
+}  // namespace
+
+Growth judge_growth(const History& history, const Evidence& evidence) {
+  Growth whole = judge_series(history.troughs, history, evidence);
+  const Series* block = history.regrowth.longest();
+  if (block == nullptr || block->over_seconds.all().empty()) return whole;
+  // A block that began late belongs to the last request, or to a last phase.
+  const double first = seconds(history.first_made_ns);
+  const double last = seconds(evidence.process.facts().work_end_ns());
+  const Growth part = judge_series(*block, history, evidence);
+  const bool began_early = block->over_seconds.all().front().x < first + (last - first) / 4;
+  const bool is_most_of_it =
+      whole.verdict != Verdict::Leak || 2 * part.bytes_per_second.value > whole.bytes_per_second.value;
+  return part.verdict == Verdict::Leak && began_early && is_most_of_it ? part : whole;
 }
 
 Sensitivity sensitivity_of(const ProcessFacts& facts, const ProcessHistory& history) {

@@ -9,8 +9,6 @@
 namespace vramwhy {
 namespace {
 
-constexpr size_t kMostTroughs = 128;
-
 uint64_t space_of(ObjectKind kind, uint64_t gpu) {
   const bool on_host =
       kind == ObjectKind::PinnedBuffer || kind == ObjectKind::RegisteredBuffer || gpu == kNoGpu;
@@ -72,6 +70,9 @@ class Chronicler final : public LedgerObserver {
     History& history = history_of(space_of(object.kind, object.gpu), object.kind, BlockUse::Unknown, maker);
     history.pool = pool;
     note_collection(history, bytes, sign);
+    if (weight == 1)
+      sign > 0 ? history.regrowth.made(object.handle, bytes, when())
+               : history.regrowth.released(object.handle, bytes);
     change(history, {weight * bytes, weight, weight * (weight - 1) * bytes * bytes}, sign, object.stack,
            object.call);
     if (sign < 0 && event_->type == EventType::Release &&
@@ -125,6 +126,16 @@ class Chronicler final : public LedgerObserver {
     return sites[entry->second];
   }
 
+  [[nodiscard]] When when() const {
+    const auto& boundaries = processes_[image_].iterations.boundaries;
+    const size_t passed = states_[image_].boundaries_passed;
+    When now;
+    if (passed > 0 && passed < boundaries.size())
+      now.iteration = static_cast<double>(boundaries[passed - 1].ordinal);
+    if (event_->time_ns <= facts().work_end_ns()) now.seconds = static_cast<double>(event_->time_ns) / 1e9;
+    return now;
+  }
+
   void note_made(History& history, double count) {
     if (history.made == 0) history.first_made_ns = event_->time_ns;
     history.made += count;
@@ -138,12 +149,7 @@ class Chronicler final : public LedgerObserver {
     if (sign > 0 && event_->type != EventType::Create && event_->type != EventType::BackingCreate) {
       history.released -= amount.count;  // a release failed, or took only a part
     } else if (sign > 0) {
-      const auto& boundaries = processes_[image_].iterations.boundaries;
-      const size_t passed = states_[image_].boundaries_passed;
-      if (passed > 0 && passed < boundaries.size())
-        history.over_iterations.add(static_cast<double>(boundaries[passed - 1].ordinal), history.now);
-      if (event_->time_ns <= facts().work_end_ns())
-        history.over_seconds.add(static_cast<double>(event_->time_ns) / 1e9, history.now);
+      history.troughs.add(when(), history.now);
       history.call = call;
       by_stack.made += amount.count;
       note_made(history, amount.count);
@@ -182,23 +188,6 @@ class Chronicler final : public LedgerObserver {
 };
 
 }  // namespace
-
-void Troughs::insert(const Trough& trough) {
-  const auto stretch = [&](double x) { return std::floor((x - origin_) / width_); };
-  if (troughs_.empty() || stretch(trough.x) > stretch(troughs_.back().x)) return troughs_.push_back(trough);
-  Trough& last = troughs_.back();
-  if (std::pair(trough.amount.bytes, trough.amount.count) < std::pair(last.amount.bytes, last.amount.count))
-    last = {std::max(last.x, trough.x), trough.amount};
-}
-
-void Troughs::add(double x, const Amount& amount) {
-  if (troughs_.empty()) origin_ = x;
-  // Sampled weights are fractions, so what is added and taken away again leaves rounding behind.
-  insert({x, {std::round(amount.bytes), std::round(amount.count), amount.variance}});
-  if (x - origin_ < width_ * kMostTroughs) return;
-  while (x - origin_ >= width_ * kMostTroughs) width_ *= 2;
-  for (const Trough& trough : std::exchange(troughs_, {})) insert(trough);
-}
 
 StackId History::main_stack() const {
   return std::max_element(

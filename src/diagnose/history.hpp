@@ -1,33 +1,9 @@
 #pragma once
 
 #include "diagnose/iterations.hpp"
+#include "diagnose/regrowth.hpp"
 
 namespace vramwhy {
-
-struct Amount {
-  double bytes = 0, count = 0;
-  double variance = 0;  // of `bytes`, from sampling
-};
-
-// The lowest amount in each of a bounded number of stretches along some axis.
-class Troughs {
- public:
-  struct Trough {
-    double x;
-    Amount amount;
-  };
-
-  explicit Troughs(double resolution) : width_(resolution) {}
-
-  void add(double x, const Amount& amount);
-  [[nodiscard]] const std::vector<Trough>& all() const { return troughs_; }
-
- private:
-  void insert(const Trough& trough);
-
-  double width_, origin_ = 0;
-  std::vector<Trough> troughs_;
-};
 
 // What one site held of one kind of thing, in one space, over a whole run.
 struct History {
@@ -42,7 +18,8 @@ struct History {
 
   // An amount is at a trough just before it rises, so only those moments are kept. Freeing everything at
   // shutdown therefore leaves no mark.
-  Troughs over_seconds{1e-6}, over_iterations{1};
+  Series troughs;
+  Regrowth regrowth;
 
   Amount now, most;
   double made = 0, released = 0;

@@ -105,7 +105,7 @@ Trend fit_floor(const Floor& found) {
   trend.end = floor.back().x + found.longest_excursion;
   for (size_t i = floor.size() - 3; i < floor.size(); ++i)
     trend.usual_pause = std::max(trend.usual_pause, floor[i].x - floor[i - 1].x);
-  trend.usual_pause = std::min(2.5 * trend.usual_pause, 1.1 * span);
+  trend.usual_pause = std::min(2.5 * trend.usual_pause, 1.3 * span);
 
   const double third = span / 3;
   const auto rate_in = [&](int part) {

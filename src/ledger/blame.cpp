@@ -138,6 +138,7 @@ void set_site(const std::vector<JudgedFrame>& frames, size_t site, const Symbols
   blame.site = site_of(frames[site], symbols);
   blame.python = frames[site].frame->kind == FrameKind::Python;
   blame.entry = find_entry(frames, site);
+  blame.callers.clear();
   for (size_t i = site + 1; i < frames.size() && blame.callers.size() < kMaxCallers; ++i) {
     if (frames[i].standing == frames[site].standing) blame.callers.push_back(site_of(frames[i], symbols));
   }
@@ -169,6 +170,7 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
   find_owner(threads.front(), symbols_, blame);
   find_circumstances(threads.front(), blame);
 
+  Standing chosen = Standing::Runtime;
   for (const std::vector<JudgedFrame>& frames : threads) {
     const bool is_own = &frames == &threads.front();
     const auto best = std::max_element(frames.begin(), frames.end(),
@@ -180,12 +182,13 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
                  symbols_.text(frame.frame->file).starts_with("<frozen importlib");
         });
     if (is_own) blame.loading = loading;
-    if (!has_site || (loading && !is_own))
+    if (!has_site || (loading && !is_own) || best->standing <= chosen)
       continue;  // an import says nothing about what its threads do later
     set_site(frames, best - frames.begin(), symbols_, blame);
     blame.started_thread = !is_own;
     if (loading && blame.python) blame.entry = "import";
-    break;
+    chosen = best->standing;
+    if (chosen > Standing::UsersLibrary) break;
   }
   if (blame.site.empty()) blame.entry = find_entry(threads.front(), threads.front().size());
   blame.origin = origins_

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "ledger/backing.hpp"
@@ -16,14 +17,20 @@ struct CallSubject {
 // Decides what each block is for, from the hooked call that its thread was in.
 class BlockUses {
  public:
+  BlockUses(BackingTable& backing, GpuTable& gpus) : backing_(backing), gpus_(gpus) {}
+
   void begin_call(uint32_t thread, const event::CallBegin& call, StringId name, CallSubject subject);
-  void end_call(uint32_t thread, uint64_t context, BackingTable& backing, GpuTable& gpus);
+  void end_call(uint32_t thread, uint64_t context);
 
   void block_made(uint32_t thread, Block& block);
   void block_freed(uint32_t thread, const Block& block);
 
   // The call that is about to end has made this object.
-  void object_made(uint32_t thread, const event::Create& object, StringId call, BackingTable& backing);
+  void object_made(uint32_t thread, const event::Create& object, StringId call);
+
+  // The thread has this context current. A CUDA runtime can make one without any public call, and then the
+  // blocks that the thread took outside all calls are that context's.
+  void saw_context(uint32_t thread, uint64_t context);
 
  private:
   struct OpenCall {
@@ -31,12 +38,20 @@ class BlockUses {
     StringId name;
     CallSubject subject;
     std::vector<uint64_t> blocks;
+    uint64_t made_context = 0;
     bool freed_local_memory = false;
   };
 
   OpenCall* innermost(uint32_t thread);
+  Block* largest_of(const std::vector<uint64_t>& blocks);
+  void give_to_new_context(const std::vector<uint64_t>& blocks, uint64_t context);
 
-  std::map<uint32_t, std::vector<OpenCall>> calls_;  // by thread
+  BackingTable& backing_;
+  GpuTable& gpus_;
+  std::map<uint32_t, std::vector<OpenCall>> calls_;    // by thread
+  std::map<uint32_t, std::vector<uint64_t>> outside_;  // by thread, since it last showed its context
+  std::set<uint64_t> contexts_;
+  uint64_t device_heap_bytes_ = 8 << 20;  // CUDA's default
 };
 
 }  // namespace vramwhy

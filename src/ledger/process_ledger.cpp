@@ -48,6 +48,7 @@ void ProcessLedger::apply(const Event& event) {
       host_ = {event.as<event::HostReading>(), event.time_ns, std::exchange(next_host_rows_, {})};
       return;
     case EventType::FirstLaunch:
+      uses_.saw_context(event.thread, event.as<event::FirstLaunch>().context);
       if (const uint64_t gpu = event.as<event::FirstLaunch>().gpu; gpu != kNoGpu)
         gpus_.at(gpus_.key_of(gpu)).launched = true;
       return;
@@ -55,7 +56,7 @@ void ProcessLedger::apply(const Event& event) {
       return uses_.begin_call(event.thread, event.as<event::CallBegin>(), event.name,
                               subject_of(event.as<event::CallBegin>()));
     case EventType::CallEnd:
-      return uses_.end_call(event.thread, event.as<event::CallEnd>().context, backing_, gpus_);
+      return uses_.end_call(event.thread, event.as<event::CallEnd>().context);
     case EventType::Create:
       return create(event);
     case EventType::Release:
@@ -116,7 +117,7 @@ void ProcessLedger::create(const Event& event) {
   if (made.kind == ObjectKind::Module || made.kind == ObjectKind::Library)
     object.code_owner = facts_.library_at(made.detail);
   if (made.kind == ObjectKind::PoolBlock) open_pools_.insert(symbols_.text(event.name));
-  uses_.object_made(event.thread, made, event.name, backing_);
+  uses_.object_made(event.thread, made, event.name);
   objects_.create(object);
 }
 

@@ -95,9 +95,10 @@ class ProcessLedger {
   LedgerObserver* observer_;
   ProcessFacts facts_;
   BackingTable backing_;
-  BlockUses uses_;
+
   ObjectTable objects_;
   GpuTable gpus_;
+  BlockUses uses_{backing_, gpus_};
   std::optional<HostState> host_;
   std::vector<Event> next_host_rows_;
   std::set<std::string_view> open_pools_;

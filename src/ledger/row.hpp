@@ -9,6 +9,8 @@
 
 namespace vramwhy {
 
+constexpr int64_t kMiB = 1 << 20;
+
 // The closed list that docs/report.md explains.
 enum class RowKind {
   Context,

@@ -68,11 +68,15 @@ bool Recording::write_alone(Event event, std::string_view payload) const {
   return channel::write(event, payload);
 }
 
-void Recording::write_event(const Event& event) const {
+void Recording::announce_calls() const {
   while (thread.announced_calls < std::min(thread.open_calls, thread.calls.size())) {
     const OpenCall& open = thread.calls[thread.announced_calls++];
     write_alone(Event::of(open.call, 0, name(open.function)));
   }
+}
+
+void Recording::write_event(const Event& event) const {
+  announce_calls();
   write_alone(event);
 }
 

@@ -25,6 +25,7 @@ class Recording {
     write_event(Event::of(body, stack, name));
   }
   void write_event(const Event& event) const;
+  void announce_calls() const;
   void write_fact(FactKind kind, std::string_view text) const;
   void write_blind_spot(std::string_view what, std::string_view why) const;
 

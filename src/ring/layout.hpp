@@ -20,6 +20,8 @@ constexpr uint64_t kMaxPayloadBytes = 0xffff;
 
 constexpr uint64_t kFinestSampleInterval = 256, kCoarsestSampleInterval = 512 << 10;
 
+constexpr uint64_t kAlwaysExactBytes = 128 << 10;
+
 struct Layout {
   // Written by the recorder.
   alignas(64) std::atomic<uint64_t> head;

@@ -57,6 +57,11 @@ class Recording:
         empty = {"total_bytes": 0, "rows": [], "beside": []}
         return next((space for space in self.process(at)["spaces"] if space["name"] == name), empty)
 
+    def printed(self, tag):
+        """The program's own lines of the form `tag name number...`, by name."""
+        lines = [line.split() for line in self.stdout.splitlines() if line.startswith(f"{tag} ")]
+        return {words[1]: [int(word) for word in words[2:]] for words in lines}
+
     def findings(self, rule):
         return [finding for finding in self.report()["findings"] if finding["rule"] == rule]
 

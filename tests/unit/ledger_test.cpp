@@ -99,5 +99,36 @@ TEST_F(GpuLedger, AResetFreesAContextsObjectsWhateverItsReferences) {
   EXPECT_EQ(objects(), 1);
 }
 
+TEST_F(GpuLedger, AContextMadeWithoutAPublicCallStillHasItsRows) {
+  block(10, 70);
+  block(11, 414);
+  run.add(event::CudaDevice{0, kGpu, 270'336});
+  run.add(event::Create{ObjectKind::Stream, 60, 0, kGpu, 50});
+  const std::vector<Row> rows = now().rows;
+  EXPECT_EQ(rows.at(0).kind, RowKind::LocalMemory);
+  EXPECT_EQ(rows.at(1).kind, RowKind::Context);
+}
+
+TEST_F(GpuLedger, ALaunchsBlocksAreToldApart) {
+  run.add(event::CallBegin{CallRole::Launch});
+  block(10, 10);
+  block(11, 2);
+  run.add(event::CallEnd{});
+  const std::vector<Row> rows = now().rows;
+  EXPECT_EQ(rows.at(0).kind, RowKind::DeviceHeap);
+  EXPECT_EQ(rows.at(1).kind, RowKind::KernelCode);
+}
+
+TEST_F(GpuLedger, AStreamOrderedBufferIsChargedItsSizeAndTheRestOfThePoolIsIdle) {
+  run.add(event::CallBegin{CallRole::Pool});
+  block(10, 224);
+  run.add(event::Create{ObjectKind::AsyncBuffer, 60, 200 * kMiB, kGpu}, run.line(2));
+  run.add(event::CallEnd{});
+  EXPECT_EQ(now().rows.at(0).bytes, 200 * kMiB);
+  EXPECT_EQ(now().rows.at(1).kind, RowKind::IdlePool);
+  run.add(event::Release{ObjectKind::Buffer, 60});
+  EXPECT_EQ(now().rows.at(0).bytes, 224 * kMiB);
+}
+
 }  // namespace
 }  // namespace vramwhy

@@ -2,14 +2,13 @@
 
 #include <sys/mman.h>
 
+#include "ledger/row.hpp"
 #include "system/descriptor.hpp"
 #include "system/procfs.hpp"
 #include "trace/reader.hpp"
 #include "trace/writer.hpp"
 
 namespace vramwhy {
-
-constexpr uint64_t kMiB = 1 << 20;
 
 struct TestFrame {
   std::string library, function, file;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "recorder/cuda/abi.hpp"
 #include "recorder/real_symbols.hpp"
 
 namespace vramwhy::recorder::cuda {
@@ -35,15 +36,7 @@ DriverFunction<int*, int, int> get_attribute("cuDeviceGetAttribute");
 DriverFunction<uint64_t, int*> get_capture_status("cuStreamIsCapturing");
 DriverFunction<uint64_t*, uint64_t*, uint64_t> get_address_range("cuMemGetAddressRange_v2");
 
-enum Attribute {
-  kMultiprocessors = 16,
-  kPciBus = 33,
-  kPciDevice = 34,
-  kThreadsPerMultiprocessor = 39,
-  kPciDomain = 50,
-  kCapabilityMajor = 75,
-  kCapabilityMinor = 76,
-};
+using namespace abi;
 
 event::CudaDevice describe(uint64_t ordinal) {
   const auto attribute = [&](Attribute which) -> uint64_t {
@@ -80,7 +73,7 @@ uint64_t gpu_of(const Recording& recording, uint64_t ordinal) {
 
 bool stream_is_capturing(uint64_t stream) {
   // The legacy stream cannot be captured, and asking about it is an error while another stream is.
-  constexpr uint64_t kLegacyStream = 1;
+
   int status = 0;
   return stream > kLegacyStream && get_capture_status(stream, &status) && status != 0;
 }

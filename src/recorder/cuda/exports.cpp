@@ -1,4 +1,5 @@
 // Exports each hooked function, for programs that link to the driver or a library directly.
+#include "recorder/cuda/abi.hpp"
 #include "recorder/cuda/intercept.hpp"
 #include "recorder/cuda/table.hpp"
 #include "recorder/real_symbols.hpp"
@@ -7,9 +8,6 @@
 
 namespace vramwhy::recorder::cuda {
 namespace {
-
-// What a weak reference gets when the library is absent: CUDA_ERROR_NOT_INITIALIZED.
-constexpr int kUnavailable = 3;
 
 struct Resolved {
   std::atomic<void*> function;
@@ -36,7 +34,9 @@ void* resolve(Row row, const void* caller) {
 
 __attribute__((noinline)) int forward(Row row, const void* caller, Call& call) {
   void* real = resolve(row, caller);
-  return real == nullptr ? kUnavailable : intercept(hook_at(row), reinterpret_cast<Function*>(real), call);
+  // A weak reference reaches this even when the library is absent.
+  return real == nullptr ? abi::kNotInitialised
+                         : intercept(hook_at(row), reinterpret_cast<Function*>(real), call);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "recorder/channel.hpp"
+#include "recorder/cuda/abi.hpp"
 #include "recorder/cuda/driver.hpp"
 #include "recorder/cuda/table.hpp"
 #include "recorder/cuda/wrap.hpp"
@@ -15,9 +16,6 @@
 namespace vramwhy::recorder::cuda {
 namespace {
 
-constexpr int kOutOfMemory = 2;
-constexpr int kNcclInProgress = 7;
-
 // Changes with the thread's current context, so that a launch need not ask the driver for it.
 thread_local uint64_t context_hint = 0;
 // Changes when code is unloaded, after which a kernel's handle may be given to another.
@@ -25,7 +23,7 @@ std::atomic<uint64_t> code_generation{0};
 SeenSet<1 << 14> known_kernels;
 
 bool is_success(const Hook& hook, int status) {
-  return status == 0 || (hook.kind == ObjectKind::Communicator && status == kNcclInProgress);
+  return status == 0 || (hook.kind == ObjectKind::Communicator && status == abi::kNcclInProgress);
 }
 
 bool releases(const Hook& hook) { return hook.action == Action::Release || hook.action == Action::Reset; }
@@ -65,7 +63,7 @@ void record_creation(const Recording& recording, const Hook& hook, const Call& c
 }
 
 void record_failure(const Recording& recording, const Hook& hook, const Call& call, int status) {
-  const bool out_of_memory = status == kOutOfMemory && hook.role != CallRole::Library;
+  const bool out_of_memory = status == abi::kOutOfMemory && hook.role != CallRole::Library;
   const bool makes = hook.action == Action::Create || hook.action == Action::CreateEach;
   if (!out_of_memory && !makes && !releases(hook)) return;
   // Any other error may be the driver refusing the very pointers that the readers follow.
@@ -132,6 +130,11 @@ bool is_news(const Hook& hook, const Call& call) {
   }
 }
 
+// A limit is recorded even if setting it allocates nothing yet.
+void announce_calls() {
+  if (const Recording recording; recording) recording.announce_calls();
+}
+
 // cuGetProcAddress(name, &function, version, ...)
 void wrap_procedure(const Call& call) {
   const auto* name = reinterpret_cast<const char*>(arg<0>(call));
@@ -159,6 +162,7 @@ int intercept(const Hook& hook, Function* real, Call& call) {
   bool announced = false;
   {
     const CallScope scope(hook.symbol, describe_call(hook, call));
+    if (hook.role == CallRole::Limit) announce_calls();
     status = std::apply(real, call.words);
     announced = scope.announced();
   }
@@ -169,6 +173,8 @@ int intercept(const Hook& hook, Function* real, Call& call) {
   if (const Recording recording; recording) {
     if (!call.succeeded) record_failure(recording, hook, call, status);
     if (call.succeeded && news) record_success(recording, hook, call);
+    if (announced && hook.action == Action::SwitchContext)
+      gpu_of(recording, current_device());  // it may have made the context
     if (announced) recording.write_alone(Event::of(event::CallEnd{current_context()}));
   }
   return status;

@@ -8,7 +8,7 @@
 // are Poisson-sampled by bytes. The collector widens the interval as the program allocates faster.
 namespace vramwhy::recorder::sampler {
 
-constexpr uint64_t kAlwaysExactBytes = 128 << 10;
+using ring::kAlwaysExactBytes;
 
 struct ThreadState {
   uint64_t interval, random;

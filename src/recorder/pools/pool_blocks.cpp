@@ -1,5 +1,6 @@
 #include "recorder/pools/pool_blocks.hpp"
 
+#include "recorder/cuda/abi.hpp"
 #include "recorder/cuda/driver.hpp"
 #include "recorder/python/interpreter.hpp"
 #include "recorder/stack/capture.hpp"
@@ -22,11 +23,10 @@ void note_returned(uint64_t address) {
 }
 
 void note_refused(const char* pool, int device, uint64_t bytes) {
-  constexpr uint64_t kOutOfMemory = 2;
   if (const Recording recording; recording) {
-    recording.write(
-        event::Failure{ObjectKind::PoolBlock, kOutOfMemory, bytes, cuda::gpu_of(recording, device), 0, 1},
-        capture_stack(recording), recording.name(pool));
+    recording.write(event::Failure{ObjectKind::PoolBlock, cuda::abi::kOutOfMemory, bytes,
+                                   cuda::gpu_of(recording, device), 0, 1},
+                    capture_stack(recording), recording.name(pool));
   }
 }
 

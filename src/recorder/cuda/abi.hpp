@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The numbers that the recorder needs from cuda.h and nccl.h. They hold from CUDA 10.2 to 13.
+namespace vramwhy::recorder::cuda::abi {
+
+constexpr int kOutOfMemory = 2, kNotInitialised = 3;
+constexpr int kNcclInProgress = 7;
+
+enum Attribute {
+  kMultiprocessors = 16,
+  kPciBus = 33,
+  kPciDevice = 34,
+  kThreadsPerMultiprocessor = 39,
+  kPciDomain = 50,
+  kCapabilityMajor = 75,
+  kCapabilityMinor = 76,
+};
+
+// CUDA_ARRAY_DESCRIPTOR and CUDA_ARRAY3D_DESCRIPTOR: the extents, then a format and a channel count.
+constexpr size_t format_at(size_t dimensions) { return 8 * dimensions; }
+constexpr size_t channels_at(size_t dimensions) { return 8 * dimensions + 4; }
+constexpr uint32_t kUnsigned16 = 0x02, kUnsigned32 = 0x03, kSigned16 = 0x09, kSigned32 = 0x0a, kHalf = 0x10,
+                   kFloat = 0x20;
+
+// CUmemAllocationProp
+constexpr size_t kLocationTypeAt = 8, kLocationIdAt = 12;
+constexpr uint32_t kOnDevice = 1;
+
+constexpr uint64_t kLegacyStream = 1;
+
+}  // namespace vramwhy::recorder::cuda::abi

@@ -1,0 +1,87 @@
+import pytest
+from recording import MIB, is_at, only_at
+
+
+@pytest.mark.parametrize(
+    ("scenario", "each", "release"),
+    [
+        ("handles", 32 * MIB, "cublasDestroy"),
+        ("streams", MIB / 2, "cuStreamDestroy"),
+        ("contexts", 120 * MIB, "cuCtxDestroy"),
+    ],
+)
+def test_a_leaked_object_is_one_finding_with_all_that_it_holds(recorded, scenario, each, release):
+    recording = recorded("growth", scenario, "marked")
+    (leak,) = recording.leaks()
+    assert is_at(leak, scenario)
+    assert (leak["rule"], leak["space"]) == ("missing-release", "gpu:0")
+    assert leak["bytes_per_iteration"] == pytest.approx(each, rel=0.1)
+    assert leak["objects_per_iteration"] == pytest.approx(1)
+    assert leak["seconds_until_full"] > 0
+    assert f"Call {release} " in leak["fix"]
+
+
+@pytest.mark.parametrize(
+    ("program", "scenario", "line", "rule"),
+    [
+        ("corpus", "leak-in-library", "leak-in-library", "library-leak"),
+        ("growth", "host-library", "host-library", "library-leak"),
+        ("growth", "library-call", "library-call", "library-leak"),
+        ("growth", "unclosed-sessions", "unclosed", "missing-release"),
+    ],
+)
+def test_a_librarys_leak_is_told_from_its_callers(recorded, program, scenario, line, rule):
+    (leak,) = recorded(program, scenario, "marked").leaks()
+    assert is_at(leak, line)
+    assert (leak["rule"], leak["owner"]) == (rule, "libvendor.so")
+
+
+def test_a_leak_on_a_librarys_thread_names_the_line_that_started_it(recorded):
+    assert only_at(recorded("growth", "library-thread").leaks(), "library-thread")["owner"] == "libvendor.so"
+
+
+@pytest.mark.parametrize(
+    ("scenario", "rule", "line", "verdict", "size"),
+    [
+        ("extra-context", "extra-context", "extra", "one-time", 240 * MIB),
+        ("idle-context", "idle-context", "context", "idle", 120 * MIB),
+        ("spike", "spike", "spike", "spike", 1024 * MIB),
+        ("rounding", "rounding", "rounding", "idle", 60 * MIB - 30),
+        ("out-of-memory", "out-of-memory", "request", "spike", 2000 * MIB),
+    ],
+)
+def test_a_cause_is_the_first_finding(recorded, scenario, rule, line, verdict, size):
+    first = recorded("growth", scenario).report()["findings"][0]
+    assert (first["rule"], first["verdict"], first["bytes"]) == (rule, verdict, size)
+    assert is_at(first, line)
+
+
+def test_out_of_memory_lists_the_holders(recorded):
+    (finding,) = recorded("growth", "out-of-memory").findings("out-of-memory")
+    assert finding["details"][0].startswith("7,000 MiB in your buffers")
+
+
+def test_a_retry_that_succeeds_is_not_out_of_memory(recorded):
+    assert recorded("growth", "retry").findings("out-of-memory") == []
+
+
+def test_one_time_costs_are_named(recorded):
+    recording = recorded("linked", "basic")
+    assert "kernel deblur" in only_at(recording.findings("local-memory"), "launch")["summary"]
+    assert only_at(recording.findings("library-startup"), "cublas")["bytes"] == 32 * MIB
+    assert only_at(recording.findings("managed-memory"), "managed")["bytes"] == 64 * MIB
+
+
+def test_no_leak_states_what_the_run_could_have_shown(recorded):
+    assert "No leak. This run would have shown" in recorded("corpus", "noise").stderr
+    assert "too short" in recorded("true").stderr
+
+
+def test_after_lost_events_nothing_is_called_a_leak(recorded):
+    recording = recorded("linked", "outlive-collector", 19)
+    assert recording.leaks() == []
+    assert "No leak" not in recording.stderr
+
+
+def test_the_default_report_fits_a_screen(recorded):
+    assert len(recorded("linked", "basic").stderr.splitlines()) <= 50

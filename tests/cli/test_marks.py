@@ -1,0 +1,54 @@
+import pytest
+from recording import BUILD, MIB, bytes_of, only_at, run
+
+needs_nvtx = pytest.mark.skipif(
+    not run(BUILD / "tests/marks", "nvtx").stdout, reason="built without NVTX's header"
+)
+
+
+def added(stage, space):
+    return next(change["added_bytes"] for change in stage["spaces"] if change["name"] == space)
+
+
+def test_a_helper_that_asks_for_free_memory_gives_a_stage_for_each_caller(recorded):
+    stages = recorded("marks", "queries").process()["stages"]
+    assert added(only_at(stages, "after-context"), "gpu:0") == 120 * MIB
+    assert added(only_at(stages, "after-buffers"), "gpu:0") == 40 * MIB
+    assert added(only_at(stages, "after-buffers"), "host") == pytest.approx(16 * MIB, abs=MIB)
+
+
+def test_iterations_are_the_outermost_mark_that_repeats(recorded):
+    recording = recorded("marks", "nested")
+    assert recording.process()["iterations"] == 10
+    assert recording.leaks()[0]["bytes_per_iteration"] == MIB
+
+
+def test_a_long_run_of_marks_stays_small_and_keeps_its_rate(recorded):
+    recording = recorded("marks", "many")
+    assert recording.path.stat().st_size < 2 * MIB
+    assert recording.process()["iterations"] == pytest.approx(200_000, rel=0.001)
+    low, high = recording.leaks()[0]["bytes_per_iteration_interval"]
+    assert low <= 64 * 1.1
+    assert high >= 64 * 0.9
+
+
+def test_a_report_can_be_at_a_marks_nth_time(recorded):
+    assert (
+        bytes_of(recorded("corpus", "leak-buffer", "marked").space("iteration#3"), "buffer") == 1196_000_000
+    )
+
+
+@needs_nvtx
+def test_nvtx_ranges_are_stages_and_iterations(recorded):
+    recording = recorded("marks", "nvtx")
+    assert recording.stdout == run(BUILD / "tests/marks", "nvtx").stdout
+    stages = {stage["name"]: stage for stage in recording.process()["stages"]}
+    assert added(stages["load"], "host") == pytest.approx(16 * MIB, abs=MIB)
+    assert "loaded" in stages
+    assert recording.leaks()[0]["bytes_per_iteration"] == MIB
+
+
+def test_another_nvtx_tool_is_left_in_place(recorded):
+    recording = recorded("printenv", "NVTX_INJECTION64_PATH", NVTX_INJECTION64_PATH="/opt/libtool.so")
+    assert recording.stdout == "/opt/libtool.so\n"
+    assert "left to /opt/libtool.so" in recording.blind_spots()

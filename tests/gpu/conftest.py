@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+from recording import ROOT, Recording
+
+# `make test-gpu` names fresh recordings, all of which must be there. Otherwise those in the tree are used.
+FRESH = os.environ.get("VRAMWHY_RECORDINGS")
+FOLDER = Path(FRESH or ROOT / "tests/recordings")
+
+
+@pytest.fixture
+def real():
+    """A scenario's recording from a real GPU, with what the program printed."""
+
+    def load(name):
+        trace = FOLDER / f"{name}.vramwhy"
+        if not FRESH and not trace.exists():
+            pytest.skip("needs a recording from a real GPU: run `make test-gpu`")
+        return Recording(trace, trace.with_suffix(".out").read_text())
+
+    return load

@@ -1,0 +1,81 @@
+#include "collector/folder.hpp"
+
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+namespace vramwhy {
+namespace {
+
+constexpr uint64_t kGpu = gpu_address(0, 1, 0);
+
+// What must survive folding: the bytes held at each mark, at the peak and at the end, and how many were made.
+struct Summary {
+  explicit Summary(const Symbols& symbols) : ledger(symbols) {}
+
+  void add(const Event& event) {
+    const uint64_t total = ledger.apply(0, event).total_on(kGpu);
+    if (event.type == EventType::Mark) at_marks.push_back(total);
+    if (event.type == EventType::Create) ++made;
+    if (event.type == EventType::Folded) made += event.as<event::Folded>().count;
+    peak = std::max(peak, total);
+    last = total;
+    ++events;
+  }
+
+  Ledger ledger;
+  std::vector<uint64_t> at_marks;
+  uint64_t peak = 0, last = 0, made = 0, events = 0;
+};
+
+class Folding : public testing::Test {
+ protected:
+  void add(const Event& event) {
+    whole->add(event);
+    folder->add(0, event);
+  }
+
+  void restart() {
+    whole.emplace(symbols);
+    folded.emplace(symbols);
+    folder.emplace(blamer, [&](ImageId, const Event& event) { folded->add(event); });
+    add(Event::of(event::ProcessStart{1}));
+  }
+
+  Symbols symbols;
+  Blamer blamer{symbols};
+  std::optional<Summary> whole, folded;
+  std::optional<Folder> folder;
+};
+
+TEST_F(Folding, KeepsTotalsPeaksAndCheckpoints) {
+  EXPECT_TRUE(rc::check([&](const std::vector<uint16_t>& steps) {
+    restart();
+    std::array<bool, 4> alive{};
+    for (const uint16_t step : steps) {
+      const uint64_t slot = step % 4;
+      if (step % 11 == 0) add(Event::of(event::Mark{}));
+      if (step % 29 == 0) folder->flush();
+      add(alive[slot] ? Event::of(event::Release{ObjectKind::Buffer, slot})
+                      : Event::of(event::Create{ObjectKind::Buffer, slot, step, kGpu}));
+      alive[slot] = !alive[slot];
+    }
+    folder->flush();
+    RC_ASSERT(std::tie(folded->at_marks, folded->peak, folded->last, folded->made) ==
+              std::tie(whole->at_marks, whole->peak, whole->last, whole->made));
+  }));
+}
+
+TEST_F(Folding, DropsShortLivedObjectsButNotOneWhoseReleaseFailed) {
+  restart();
+  for (int i = 0; i < 1000; ++i) {
+    add(Event::of(event::Create{ObjectKind::Buffer, 1, 100, kGpu}));
+    add(Event::of(event::Release{ObjectKind::Buffer, 1}));
+  }
+  add(Event::of(event::Failure{ObjectKind::Buffer, 1, 0, kNoGpu, 1}));
+  folder->flush();
+  EXPECT_LT(folded->events, 10);
+  EXPECT_EQ(folded->last, 100);
+}
+
+}  // namespace
+}  // namespace vramwhy

@@ -1,0 +1,136 @@
+// The rules whose causes the command-line tests cannot bring about.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "diagnose/diagnosis.hpp"
+#include "synthetic_run.hpp"
+#include "system/memory_limit.hpp"
+
+namespace vramwhy {
+namespace {
+
+constexpr uint64_t kGpu = gpu_address(0, 1, 0);
+
+class Rules : public testing::Test {
+ protected:
+  Rules() {
+    run.add(event::GpuIdentity{0, kGpu});
+    run.add(event::GpuInfo{kGpu, 0, 8192 * kMiB});
+  }
+
+  void block(CallRole role, uint64_t handle, int64_t mebibytes, StackId stack) {
+    run.add(event::CallBegin{role});
+    run.add(
+        event::BackingCreate{BackingKind::VideoMemory, 1, 2, handle, static_cast<uint64_t>(mebibytes * kMiB)},
+        stack);
+    run.add(event::CallEnd{});
+  }
+
+  template <class Body>
+  void iterate(Body body) {
+    for (uint64_t i = 1; i <= 20; ++i) {
+      body(i);
+      run.time_ns += 1'000'000;
+      run.add(event::Mark{}, run.line(99), "iteration");
+    }
+  }
+
+  Finding only_finding() {
+    const Trace trace = run.finish();
+    const std::vector<Finding> findings = diagnose(Survey(trace)).front().findings;
+    EXPECT_EQ(findings.size(), 1);
+    return findings.at(0);
+  }
+
+  StackId through(const std::string& library, const std::string& function) {
+    return run.stack({{library, function}, {"/app", "work", "app.cpp", 7}});
+  }
+
+  SyntheticRun run;
+};
+
+TEST_F(Rules, ExportsWithoutClosesAreALeak) {
+  iterate([&](uint64_t i) {
+    block(CallRole::Physical, 100 + i, 2, run.line(7));
+    run.add(event::BackingExport{1, 100 + i, i}, run.line(8));
+    run.add(event::BackingFree{1, 100 + i});
+  });
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.rule, "unclosed-export");
+  EXPECT_EQ(finding.verdict, Verdict::Leak);
+}
+
+TEST_F(Rules, AKnownCacheThatIsStillFillingIsNamedAndNoLeak) {
+  iterate([&](uint64_t i) {
+    run.add(event::Create{ObjectKind::Plan, i, 0, kGpu},
+            through("/x/libtorch_cuda.so", "at::native::_exec_fft"), "cufftCreate");
+  });
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.verdict, Verdict::Inconclusive);
+  EXPECT_NE(finding.fix.find("cufft_plan_cache.max_size"), std::string::npos);
+}
+
+TEST_F(Rules, ALeakInsideTensorRtIsTheLibrarysWithItsVersion) {
+  using namespace std::string_literals;
+  run.add(event::Fact{FactKind::LibraryFile}, 0, "/x/libnvinfer.so.10\0libnvinfer.so.10.3.0"s);
+  iterate([&](uint64_t i) {
+    run.add(event::Create{ObjectKind::Buffer, i, kMiB, kGpu}, through("/x/libnvinfer.so.10", ""),
+            "cuMemAlloc_v2");
+  });
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.owner, "libnvinfer.so.10");
+  EXPECT_NE(finding.fix.find("libnvinfer.so.10.3.0"), std::string::npos);
+}
+
+TEST_F(Rules, AnIdleDriverPoolIsNamed) {
+  block(CallRole::Pool, 10, 224, run.line(7));
+  EXPECT_EQ(only_finding().rule, "idle-pool");
+}
+
+TEST_F(Rules, PreallocationNamesItsSetting) {
+  block(CallRole::Physical, 10, 6144, through("/x/site-packages/jax_plugins/xla_cuda_plugin.so", ""));
+  const Finding finding = only_finding();
+  EXPECT_NE(finding.summary.find("75% of the GPU"), std::string::npos);
+  EXPECT_NE(finding.fix.find("XLA_PYTHON_CLIENT_PREALLOCATE"), std::string::npos);
+}
+
+TEST_F(Rules, PyTorchsPinnedCacheIsNamed) {
+  run.add(event::Resident{ResidentKind::Pinned, 256 * kMiB, 256 * kMiB, 2},
+          through("/x/libtorch_cuda.so", ""));
+  run.add(event::HostReading{300 * kMiB});
+  EXPECT_EQ(only_finding().rule, "pinned-rounding");
+}
+
+TEST_F(Rules, AnOomKillGivesTheCgroupsLimit) {
+  run.add(event::HostInfo{512 * kMiB, 1});
+  run.add(event::Resident{ResidentKind::Heap, 490 * kMiB}, run.line(7));
+  run.add(event::HostReading{500 * kMiB});
+  run.add(event::ExitStatus{0, 0, 9});
+  run.add(event::OomKill{});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.site.line, 7);
+  EXPECT_NE(finding.summary.find("cgroup's limit of 512 MiB"), std::string::npos);
+}
+
+TEST(MemoryLimit, IsTheLowestOfTheCgroupsAncestors) {
+  const std::filesystem::path root = testing::TempDir() + "vramwhy-" + std::to_string(getpid());
+  const auto write = [&](const std::string& path, const std::string& text) {
+    std::filesystem::create_directories((root / path).parent_path());
+    std::ofstream(root / path) << text;
+  };
+  write("proc/meminfo", "MemTotal:  8000000 kB\n");
+  write("proc/self/cgroup", "0::/jobs/one\n");
+  write("sys/fs/cgroup/jobs/memory.max", "1000000\n");
+  write("sys/fs/cgroup/jobs/one/memory.max", "max\n");
+  write("sys/fs/cgroup/jobs/one/memory.events", "oom 5\noom_kill 2\n");
+  const MemoryLimit limit = MemoryLimit::read(root);
+  std::filesystem::remove_all(root);
+  EXPECT_EQ(limit.bytes, 1'000'000);
+  EXPECT_TRUE(limit.from_cgroup);
+  EXPECT_EQ(limit.oom_kills, 2);
+}
+
+}  // namespace
+}  // namespace vramwhy
