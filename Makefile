@@ -22,7 +22,7 @@ test: configure
 	build/bin/unit_tests --gtest_brief=1
 	$(PYTEST)
 
-# Records every scenario on this machine's GPU, checks the recordings, and refreshes those in the tree.
+# Records every scenario on this machine's GPU, checks the recordings, and keeps the small ones in the tree.
 test-gpu: configure
 	@scripts/install-packages test
 	cmake --preset default -DVRAMWHY_TESTS=ON
@@ -32,7 +32,8 @@ test-gpu: configure
 	$(PYTHON) tests/gpu/overhead.py
 	VRAMWHY_RECORDINGS=build/recordings build/bin/unit_tests --gtest_brief=1 --gtest_filter='CapturedIoctls*'
 	VRAMWHY_RECORDINGS=build/recordings $(PYTEST) tests/gpu
-	cd tests/recordings && for file in *; do cp ../../build/recordings/$$file .; done
+	mkdir -p tests/recordings
+	find build/recordings -type f -size -600k -exec cp {} tests/recordings \;
 
 lint: configure
 	@scripts/install-packages test lint

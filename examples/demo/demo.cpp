@@ -1,4 +1,4 @@
-// A small CUDA program that asks for 196 MiB and gets charged gigabytes. It opens the driver itself and
+// A small CUDA program that asks for 196 MiB and is charged far more. It opens the driver itself and
 // carries its kernel as PTX, so it builds without the CUDA toolkit.
 #include <dlfcn.h>
 

@@ -15,12 +15,19 @@ void* device_buffer(size_t bytes) {
   return buffer;
 }
 
+// Engines share one, because cuDNN 9 leaves two modules loaded for every handle that it has made.
+cudnnHandle_t shared_dnn() {
+  static cudnnHandle_t handle = nullptr;
+  if (handle == nullptr) CHECK(cudnnCreate(&handle));
+  return handle;
+}
+
 }  // namespace
 
 struct ToyEngine {
   bool with_bug;
   cublasHandle_t blas = nullptr;
-  cudnnHandle_t dnn = nullptr;
+
   void* scratch = nullptr;
   std::optional<Network> network;
 };
@@ -29,9 +36,9 @@ ToyEngine* toy_engine_create(bool with_bug) {
   [[maybe_unused]] static void* const shared_tables = device_buffer(kSharedTablesBytes);  // paid once
   auto* engine = new ToyEngine{with_bug};
   CHECK(cublasCreate(&engine->blas));
-  CHECK(cudnnCreate(&engine->dnn));
+
   engine->scratch = device_buffer(kScratchBytes);
-  engine->network.emplace(engine->dnn, engine->blas);
+  engine->network.emplace(shared_dnn(), engine->blas);
   return engine;
 }
 
@@ -40,7 +47,7 @@ int toy_engine_infer(ToyEngine* engine) { return engine->network->infer(); }
 void toy_engine_destroy(ToyEngine* engine) {
   engine->network.reset();
   if (!engine->with_bug) CHECK(cudaFree(engine->scratch));
-  CHECK(cudnnDestroy(engine->dnn));
+
   CHECK(cublasDestroy(engine->blas));
   delete engine;
 }

@@ -1,6 +1,6 @@
 """Usage: video.py healthy|keep-frames|never-release
 
-Reads a clip again and again with OpenCV, and finds each frame's edges. It has no marks and does not import vramwhy.
+Reads a clip again and again with OpenCV, and finds each frame's edges. It has no marks.
 """
 
 import sys

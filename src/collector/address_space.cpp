@@ -76,10 +76,14 @@ void AddressSpace::define_python_frame(uint64_t id, uint64_t line, std::string_v
         symbols_.frame({FrameKind::Python, 0, 0, symbols_.string(function), symbols_.string(file), line});
 }
 
-bool AddressSpace::is_evaluator(uint64_t return_address) {
+bool AddressSpace::is_in(uint64_t return_address, std::string_view function) {
   const std::vector<FrameId>& frames = frames_at(return_address);
-  return !frames.empty() && symbols_.symbols().text(symbols_.symbols().frames[frames.front()].function) ==
-                                "_PyEval_EvalFrameDefault";
+  return !frames.empty() &&
+         symbols_.symbols().text(symbols_.symbols().frames[frames.front()].function) == function;
+}
+
+bool AddressSpace::is_finalizing(std::span<const uint64_t> words) {
+  return std::any_of(words.begin(), words.end(), [&](uint64_t word) { return is_in(word, "Py_FinalizeEx"); });
 }
 
 // Threads that start threads could nest without end, so a long line of them is cut.
@@ -97,6 +101,7 @@ StackId AddressSpace::root_for(StackId starter) {
 // interpreter has split its evaluator, all Python frames go where the innermost of them belongs.
 StackId AddressSpace::symbolise(std::span<const uint64_t> words, StackId starter) {
   using Stack = event::DefineStack;
+  const auto is_evaluator = [&](uint64_t address) { return is_in(address, "_PyEval_EvalFrameDefault"); };
   auto python =
       std::find_if(words.begin(), words.end(), [](uint64_t word) { return (word & Stack::kPython) != 0; });
   const std::span<const uint64_t> addresses(words.begin(), python);
@@ -104,8 +109,7 @@ StackId AddressSpace::symbolise(std::span<const uint64_t> words, StackId starter
       std::count_if(python, words.end(), [](uint64_t word) { return (word & Stack::kEntry) != 0; });
   const bool has_python = python != words.end();
   const bool pairs_up =
-      has_python && entries == std::count_if(addresses.begin(), addresses.end(),
-                                             [&](uint64_t address) { return is_evaluator(address); });
+      has_python && entries == std::count_if(addresses.begin(), addresses.end(), is_evaluator);
 
   std::vector<FrameId> frames;  // innermost first
   const auto add_python = [&](bool up_to_entry) {

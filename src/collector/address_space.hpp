@@ -47,6 +47,9 @@ class AddressSpace {
   // Takes an event::DefineStack's words.
   StackId symbolise(std::span<const uint64_t> words, StackId starter);
 
+  // Whether Python is shutting down on this stack. It runs exit handlers before it admits to that.
+  bool is_finalizing(std::span<const uint64_t> words);
+
  private:
   struct Library {
     uint64_t end, bias;
@@ -56,7 +59,7 @@ class AddressSpace {
   [[nodiscard]] const Library* library_at(uint64_t address) const;
   const std::vector<FrameId>& frames_at(uint64_t return_address);
   StackId root_for(StackId starter);
-  bool is_evaluator(uint64_t return_address);
+  bool is_in(uint64_t return_address, std::string_view function);
 
   SymbolBuilder& symbols_;
   std::map<uint64_t, Library> libraries_;  // by start

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kMostPending = 1 << 18;
 constexpr uint64_t kMarksPerDoubling = 1024;
+constexpr uint64_t kFirstKept = 16;  // of each site, since a growing vector's first steps are brief
 
 bool is_foldable(ObjectKind kind) {
   return kind == ObjectKind::HeapBlock || kind == ObjectKind::PoolBlock || kind == ObjectKind::Event ||
@@ -85,7 +86,9 @@ void Folder::add(ImageId image, Event event) {
     // A buffer that made a block tells the ledger that block's address.
     const bool foldable =
         is_foldable(made.kind) && (made.kind != ObjectKind::Buffer || state.open_calls[event.thread] == 0);
-    if (foldable) state.creations[identity_of(made.kind, made.handle)] = number;
+    const uint64_t origin = blamer_.blame(event.stack, ledger_.processes()[image].facts().executable).origin;
+    if (foldable && ++state.made[origin] > kFirstKept)
+      state.creations[identity_of(made.kind, made.handle)] = number;
   } else if (event.type == EventType::Release) {
     if (fold(image, event)) return;
     state.last_folded.erase(event.thread);

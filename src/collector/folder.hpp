@@ -43,6 +43,7 @@ class Folder {
     Peaks peaks;
     uint64_t checkpoint = 0;                           // no event before this number may be folded
     std::unordered_map<uint64_t, uint64_t> creations;  // the number of each foldable Create, by object
+    std::unordered_map<uint64_t, uint64_t> made;       // by origin
     std::unordered_map<uint32_t, int> open_calls;      // by thread
     std::unordered_map<uint32_t, std::array<Event, 2>> last_folded;
     // By origin, kind and GPU, and by stack for those that a destructor released.

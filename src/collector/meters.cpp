@@ -9,9 +9,9 @@
 namespace vramwhy {
 namespace {
 
-constexpr uint64_t kShortestIntervalNs = 50'000'000;
+constexpr uint64_t kShortestIntervalNs = 100'000'000;
 constexpr uint64_t kLongestIntervalNs = 10'000'000'000;
-constexpr uint64_t kReadingsPerRun = 200;
+constexpr uint64_t kReadingsPerRun = 40;
 constexpr uint64_t kHostPollNs = 10'000'000;
 
 }  // namespace

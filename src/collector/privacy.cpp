@@ -4,6 +4,8 @@
 #include <array>
 #include <cctype>
 
+#include "trace/text.hpp"
+
 namespace vramwhy {
 namespace {
 
@@ -41,13 +43,6 @@ constexpr auto kAllowedVariables = std::to_array<std::string_view>({"CUDA_VISIBL
                                                                     "LOCAL_RANK",
                                                                     "WORLD_SIZE",
                                                                     "NVTX_INJECTION64_PATH"});
-
-std::string lowercase(std::string_view text) {
-  std::string result(text);
-  std::transform(result.begin(), result.end(), result.begin(),
-                 [](unsigned char c) { return std::tolower(c); });
-  return result;
-}
 
 bool names_a_secret(std::string_view name) {
   const std::string text = lowercase(name);

@@ -91,7 +91,11 @@ void ProcessTree::finish(int wait_status, const std::string& why_unrecorded) {
   if (!command_image_) {
     std::string arguments;
     for (const std::string& argument : command_) arguments += argument + '\0';
-    add_stand_in(command_pid_, arguments, why_unrecorded.empty() ? kWhyNotFollowed : why_unrecorded);
+    constexpr int kLoaderFailed = 127;
+    const char* guess = WEXITSTATUS(wait_status) == kLoaderFailed
+                            ? "the loader could not start it; a library may be missing"
+                            : kWhyNotFollowed;
+    add_stand_in(command_pid_, arguments, why_unrecorded.empty() ? guess : why_unrecorded);
   }
   end(command_pid_, EndReason::Died);
   const uint64_t signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;

@@ -57,6 +57,10 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
     std::vector<uint64_t> addresses(payload.size() / sizeof(uint64_t));
     std::copy_n(payload.data(), addresses.size() * sizeof(uint64_t),
                 reinterpret_cast<char*>(addresses.data()));
+    if (!image.finalizing && image.addresses.is_finalizing(addresses)) {
+      image.finalizing = true;
+      output_(id, {EventType::Shutdown, 0, event.time_ns});
+    }
     image.stacks[event.stack] =
         image.addresses.symbolise(addresses, id_of(image.stacks, event.as<event::DefineStack>().starter));
     return;

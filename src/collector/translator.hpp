@@ -25,6 +25,7 @@ class Translator {
     std::string executable;
     std::unordered_map<uint64_t, StringId> names;
     std::unordered_map<uint64_t, StackId> stacks;
+    bool finalizing = false;
   };
 
   void translate(ImageId id, ImageState& image, Event event, const std::string& payload);

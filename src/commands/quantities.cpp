@@ -5,14 +5,14 @@
 #include <map>
 
 #include "trace/error.hpp"
+#include "trace/text.hpp"
 
 namespace vramwhy {
 namespace {
 
 std::string normalised(std::string text) {
   std::erase_if(text, [](unsigned char letter) { return letter <= ' ' || letter == '_'; });
-  std::transform(text.begin(), text.end(), text.begin(),
-                 [](unsigned char letter) { return std::tolower(letter); });
+  text = lowercase(text);
   // A comma before exactly three digits groups thousands. Any other is a decimal comma.
   for (size_t comma = 0; (comma = text.find(',')) != std::string::npos;) {
     const size_t digits = std::min(text.find_first_not_of("0123456789", comma + 1), text.size()) - comma - 1;

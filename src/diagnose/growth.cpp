@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ledger/code_origins.hpp"
+
 namespace vramwhy {
 namespace {
 
@@ -14,6 +16,7 @@ constexpr double kLeastObjects = 6;
 // Without marks, growth must last a while to be told from a program setting itself up.
 constexpr double kLeastSeconds = 0.2, kAlwaysLongEnoughSeconds = 2, kLeastShareOfRun = 0.1;
 constexpr double kQuietShare = 0.1, kWindingDownShare = 0.35, kWindingDownSeconds = 0.1;
+constexpr double kMostUneven = 4;  // the fastest third of the growth against the slowest
 
 double seconds(uint64_t time_ns) { return static_cast<double>(time_ns) / 1e9; }
 
@@ -61,6 +64,26 @@ std::optional<double> end_of_loop(const Trend& trend, const Evidence& evidence) 
   return end;
 }
 
+// An import, or one long call such as cudnnCreate or a first cublasSgemm, fills the heap steadily without
+// being a loop.
+bool is_setting_up(const Trend& trend, const History& history, const Evidence& evidence) {
+  const Blame& blame = evidence.blame(history.main_stack());
+  if (blame.loading) return true;
+  if (history.kind != ObjectKind::HeapBlock || (blame.product.empty() && blame.driver_call.empty()))
+    return false;
+  if (trend.span() < kAlwaysLongEnoughSeconds) return true;
+  const auto is_single_call = [&](const History& other) {
+    const bool is_handle = other.kind == ObjectKind::Context || other.kind == ObjectKind::PrimaryContext ||
+                           other.kind == ObjectKind::Module || other.kind == ObjectKind::LibraryHandle ||
+                           other.kind == ObjectKind::Plan || other.kind == ObjectKind::Communicator;
+    if (!is_handle || other.made >= kLeastObjects) return false;
+    const Blame& maker = evidence.blame(other.main_stack());
+    return maker.site == blame.site && maker.entry == blame.entry && hands_something_over(blame.entry) &&
+           !blame.python;
+  };
+  return std::any_of(evidence.history.sites.begin(), evidence.history.sites.end(), is_single_call);
+}
+
 bool has_stopped(const Trend& trend, double now) {
   return now - trend.end > std::max(trend.usual_pause, kQuietShare * trend.span());
 }
@@ -73,7 +96,7 @@ std::optional<Verdict> verdict_over_iterations(const Trend& trend, const Iterati
 
 std::optional<Verdict> verdict_over_time(const Trend& trend, const History& history, const Evidence& evidence,
                                          std::string& doubt) {
-  if (trend.shape == Trend::Shape::Flat || evidence.blame(history.main_stack()).loading) return std::nullopt;
+  if (trend.shape == Trend::Shape::Flat || is_setting_up(trend, history, evidence)) return std::nullopt;
   const ProcessFacts& facts = evidence.process.facts();
   const std::optional<double> loop_end = end_of_loop(trend, evidence);
   const double run = seconds(facts.work_end_ns() - facts.start_ns);
@@ -90,7 +113,11 @@ std::optional<Verdict> verdict_over_time(const Trend& trend, const History& hist
     doubt = "it stopped some time before the program did, so it may only have been loading";
     return Verdict::Inconclusive;
   }
-  if (lasted) return Verdict::Leak;
+  if (lasted && trend.rate.high <= kMostUneven * trend.rate.low) return Verdict::Leak;
+  if (lasted) {
+    doubt = "it grew in fits and starts, as a program that is building a result does";
+    return trend.span() >= kAlwaysLongEnoughSeconds ? std::optional(Verdict::Inconclusive) : std::nullopt;
+  }
   if (trend.steps < 4 * kLeastIterations || quiet > trend.span()) return std::nullopt;
   doubt = "it grew too briefly to tell from setting up";
   return Verdict::Inconclusive;
@@ -98,7 +125,13 @@ std::optional<Verdict> verdict_over_time(const Trend& trend, const History& hist
 
 // `per_second` converts the fit's axis.
 void measure(Growth& growth, const Fit& found, const Troughs& troughs, double per_second) {
-  const Rate& rate = found.bytes.rate;
+  Rate rate = found.bytes.rate;
+  // Where sizes vary too much for bytes to show a trend, the count's trend and the mean size give a rough
+  // rate.
+  if (const Amount& most = growth.history->most; found.bytes.shape == Trend::Shape::Flat && most.count > 0) {
+    const double rough = found.objects.rate.value * most.bytes / most.count;
+    rate = {rough, rough / 2, rough * 2};
+  }
   constexpr double kTimingError = 0.03;
   const double error = 2.5 * found.sampling_error;
   growth.bytes_per_second = {

@@ -39,6 +39,7 @@ struct Floor {
   Points points;
   double longest_excursion = 0;  // the longest that the series stayed above it
   size_t excursion_end = 0;      // the index of the point that ended that excursion
+  double highest_excursion = 0;
 };
 
 Floor find_floor(const Points& series) {
@@ -47,6 +48,7 @@ Floor find_floor(const Points& series) {
   floor.points.push_back(series.back());
   for (size_t i = series.size() - 1; i-- > 0;) {
     if (series[i].y < floor.points.back().y) floor.points.push_back(series[i]);
+    floor.highest_excursion = std::max(floor.highest_excursion, series[i].y - floor.points.back().y);
     if (series[i].y <= floor.points.back().y) {
       landing = i;
     } else if (const double length = series[landing].x - series[i > 0 ? i - 1 : 0].x;
@@ -103,10 +105,6 @@ Trend fit_floor(const Floor& found) {
   trend.steps = floor.size() - 1;
   trend.start = floor.front().x;
   trend.end = floor.back().x + found.longest_excursion;
-  for (size_t i = floor.size() - 3; i < floor.size(); ++i)
-    trend.usual_pause = std::max(trend.usual_pause, floor[i].x - floor[i - 1].x);
-  trend.usual_pause = std::min(2.5 * trend.usual_pause, 1.3 * span);
-
   const double third = span / 3;
   const auto rate_in = [&](int part) {
     return (height_at(floor, trend.start + (part + 1) * third) -
@@ -120,10 +118,18 @@ Trend fit_floor(const Floor& found) {
   const bool only_warmed_up = recent.size() < kLeastSteps && middle + late < early;
   trend.shape = slows || only_warmed_up ? Trend::Shape::Levelling : Trend::Shape::Steady;
 
+  // Noise leaves a rising floor by chance, but no higher than the noise and never an even one.
+  const bool is_even = std::max({early, middle, late}) < 1.15 * std::min({early, middle, late});
+  if (floor.back().y - floor.front().y < found.highest_excursion && !is_even && trend.steps < 2 * kLeastSteps)
+    return {};
+
   const bool early_differs =
       std::abs(2 * early - middle - late) > 0.3 * (middle + late) && recent.size() >= kLeastSteps;
   const double rate = robust_slope(early_differs ? recent : floor);
   trend.rate = {rate, std::min({rate, middle, late}), std::max({rate, middle, late})};
+  const double last_step = std::max(floor.back().y - floor.end()[-2].y,
+                                    (floor.back().y - floor.front().y) / static_cast<double>(trend.steps));
+  trend.usual_pause = std::min(3.5 * last_step / rate, 1.3 * span);
   trend.growth = trend.shape == Trend::Shape::Steady ? rate * trend.span() : floor.back().y - floor.front().y;
   return trend;
 }

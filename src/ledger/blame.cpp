@@ -88,8 +88,10 @@ void find_owner(const std::vector<JudgedFrame>& frames, const Symbols& symbols, 
 // user.
 std::string_view name_for_python(const JudgedFrame& frame) {
   constexpr std::string_view kOperators = "at::_ops::";
-  if (frame.frame->kind == FrameKind::Python)
-    return frame.function.starts_with('_') || frame.function.starts_with('<') ? "" : frame.function;
+  const bool is_plumbing = frame.function.starts_with('_') || frame.function.starts_with('<') ||
+                           frame.function.starts_with("wrap") || frame.function.starts_with("decorate") ||
+                           frame.function == "inner";
+  if (frame.frame->kind == FrameKind::Python) return is_plumbing ? "" : frame.function;
   if (!frame.function.starts_with(kOperators)) return "";
   const std::string_view name = frame.function.substr(kOperators.size());
   return name.substr(0, name.find(':'));
@@ -148,7 +150,7 @@ void set_site(const std::vector<JudgedFrame>& frames, size_t site, const Symbols
 
 bool is_released_by_destructor(const Blame& made, const Blame& released) {
   return !made.is_direct() && !made.python && made.owner == released.owner &&
-         hands_something_over(made.entry) && !released.entry.empty() && released.entry != made.entry;
+         hands_something_over(made.entry) && takes_something_back(released.entry);
 }
 
 const Blame& Blamer::blame(StackId stack, StringId executable) {
@@ -178,7 +180,7 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
     const bool has_site = best != frames.end() && best->standing >= Standing::UsersLibrary;
     const bool loading =
         std::any_of(frames.begin(), has_site ? best : frames.end(), [&](const JudgedFrame& frame) {
-          return frame.function == "dlopen" ||
+          return frame.function == "dlopen" || file_name(frame.library).starts_with("ld-linux") ||
                  symbols_.text(frame.frame->file).starts_with("<frozen importlib");
         });
     if (is_own) blame.loading = loading;
@@ -193,7 +195,7 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
   if (blame.site.empty()) blame.entry = find_entry(threads.front(), threads.front().size());
   blame.origin = origins_
                      .try_emplace({blame.site, blame.owner, blame.backward ? "backward pass" : blame.entry,
-                                   blame.product},
+                                   blame.product, blame.driver_call.empty()},
                                   origins_.size() + 1)
                      .first->second;
   return blame;

@@ -59,7 +59,7 @@ class Blamer {
  private:
   const Symbols& symbols_;
   std::unordered_map<uint64_t, Blame> known_;
-  std::map<std::tuple<Site, std::string_view, std::string_view, std::string_view>, uint64_t> origins_;
+  std::map<std::tuple<Site, std::string_view, std::string_view, std::string_view, bool>, uint64_t> origins_;
 };
 
 }  // namespace vramwhy

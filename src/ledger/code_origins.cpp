@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "trace/symbols.hpp"
+#include "trace/text.hpp"
 
 namespace vramwhy {
 namespace {
@@ -109,12 +110,15 @@ bool hands_something_over(std::string_view function) {
   const std::string_view last = scope == std::string_view::npos ? function : function.substr(scope + 2);
   if (scope != std::string_view::npos && function.substr(0, scope).ends_with(last))
     return true;  // a constructor
-  std::string name(last);
-  std::transform(name.begin(), name.end(), name.begin(),
-                 [](unsigned char letter) { return std::tolower(letter); });
-  return contains_any(name, {"create", "new",      "alloc",   "open",    "init",  "load",  "make", "build",
-                             "plan",   "deserial", "acquire", "get",     "read",  "clone", "copy", "dup",
-                             "parse",  "gen",      "start",   "connect", "image", "data"});
+  return contains_any(
+      lowercase(last),
+      {"create", "new",  "alloc", "open", "init", "load",  "make", "build", "plan",    "deserial", "acquire",
+       "get",    "read", "clone", "copy", "dup",  "parse", "gen",  "start", "connect", "image",    "data"});
+}
+
+bool takes_something_back(std::string_view function) {
+  return contains_any(lowercase(function), {"destroy", "free", "close", "release", "delete", "~", "fini",
+                                            "dispose", "unref", "clean", "shutdown", "unload", "stop"});
 }
 
 bool is_pytorch_library(std::string_view path) {

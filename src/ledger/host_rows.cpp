@@ -41,6 +41,9 @@ Breakdown break_down_host(const ProcessLedger& process, Blamer& blamer) {
     RowKey key{kind_of(resident.kind), std::string(file_name(name)), std::string(product_of_library(name))};
     if (event.stack != 0)
       key = make_key(key.kind, blamer.blame(event.stack, process.facts().executable), name);
+    if (key.kind == RowKind::Heap && key.product.empty() &&
+        !blamer.blame(event.stack, process.facts().executable).driver_call.empty())
+      key.subject = "the CUDA driver";
     if (key.kind == RowKind::Pinned && is_pytorch_library(key.owner)) key.subject = "PyTorch";
     Row& row = rows.add(key, static_cast<int64_t>(resident.bytes), resident.count, resident.estimated != 0);
     if (event.stack != 0)

@@ -108,8 +108,9 @@ std::string label_of(const RowKey& row) {
     case RowKind::Context:
       return "context";
     case RowKind::LocalMemory:
-      return row.subject.empty() ? "local memory (thread stacks)"
-                                 : fmt::format("local memory for kernel {}", row.subject);
+      return row.subject.empty()
+                 ? "local memory (thread stacks)"
+                 : fmt::format("local memory for kernel {}", row.subject.substr(row.subject.rfind(':') + 1));
     case RowKind::KernelCode:
       return owned("kernel code", row);
     case RowKind::DeviceHeap:
@@ -149,7 +150,7 @@ std::string label_of(const RowKey& row) {
     case RowKind::Pinned:
       return row.subject.empty() ? "pinned memory" : fmt::format("{}'s pinned cache", row.subject);
     case RowKind::Heap:
-      return owned("heap", row);
+      return row.subject.empty() ? owned("heap", row) : "heap of " + row.subject;
     case RowKind::FreeHeap:
       return "freed, but still resident";
     case RowKind::HeapOverhead:

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from recording import MIB, bytes_of, is_at, only_at, rows_of
 
@@ -82,6 +84,15 @@ def test_an_unknown_driver_falls_back_and_says_so(recorded, version):
     assert space["unexplained_bytes"] == 120 * MIB
     assert only_at(space["rows"], "held")["bytes"] == 50 * MIB
     assert f"driver {version} cannot be decoded" in recording.blind_spots()
+
+
+def test_a_driver_that_does_not_announce_its_version_is_known_by_its_file(recorded, tmp_path, fake_gpu):
+    shutil.copy(fake_gpu["LD_LIBRARY_PATH"] / "libcuda.so.1", tmp_path / "libcuda.so.570.172.08")
+    (tmp_path / "libcuda.so.1").symlink_to("libcuda.so.570.172.08")
+    path = f"{tmp_path}:{fake_gpu['LD_LIBRARY_PATH']}"
+    recording = recorded("linked", "hold", FAKE_SILENT_DRIVER=1, LD_LIBRARY_PATH=path)
+    assert recording.process()["driver"] == "570.172.08"
+    assert recording.space()["unexplained_bytes"] == 0
 
 
 def test_a_newer_driver_can_be_decoded_on_request(recorded):

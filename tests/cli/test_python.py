@@ -37,7 +37,8 @@ def test_each_kind_of_frame_is_blamed_on_its_line(recorded, tmp_path, version):
 
 @pytest.mark.parametrize("version", ["system", "3.8", "3.12", "3.14"])
 def test_python_and_native_frames_are_merged_in_order(recorded, version):
-    code = "import ctypes, sys, time\ndef leak(): kept.append(bytearray(1 << 20)); time.sleep(0.005)\nkept = []\n"
+    code = "import ctypes, sys, time\n"
+    code += "def leak(): kept.append(bytearray(1 << 20)); time.sleep(0.005)\nkept = []\n"
     code += "for _ in range(100): ctypes.CDLL(sys.argv[1]).call_back(ctypes.CFUNCTYPE(None)(leak))\n"
     script = recorded("true").path.with_name("script.py")
     script.write_text(code)
@@ -103,7 +104,8 @@ def test_a_pool_without_an_adapter_is_named_with_its_setting(recorded):
 def test_workers_that_read_a_forked_list_copy_it(recorded, tmp_path):
     script = tmp_path / "workers.py"
     script.write_text(
-        "import os\ndata = [str(i) for i in range(10**6)]\nif os.fork():\n os.wait()\nelse:\n sum(map(len, data))\n os._exit(0)\n"
+        "import os\ndata = [str(i) for i in range(10**6)]\n"
+        "if os.fork():\n os.wait()\nelse:\n sum(map(len, data))\n os._exit(0)\n"
     )
     (finding,) = recorded(sys.executable, script).findings("fork-copies")
     assert finding["site"]["line"] == 2
@@ -112,7 +114,8 @@ def test_workers_that_read_a_forked_list_copy_it(recorded, tmp_path):
 
 @pytest.mark.parametrize("version", ["system", "3.6", "3.14"])
 def test_the_module_marks_stages_and_is_silent_when_not_recorded(recorded, version):
-    code = "import vramwhy\nwith vramwhy.region('load'): x = bytearray(b'1') * (1 << 24)\nfor _ in range(9): vramwhy.mark('step')\n"
+    code = "import vramwhy\nwith vramwhy.region('load'): x = bytearray(b'1') * (1 << 24)\n"
+    code += "for _ in range(9): vramwhy.mark('step')\n"
     command = [interpreter(version), "-B", "-c", code + "print(vramwhy.is_recording())"]
     assert run(*command, env=MODULE).stdout == "False\n"
     process = recorded(*command, **MODULE).process()

@@ -101,7 +101,7 @@ int cuInit(unsigned /*flags*/) {
   driver.control = open("/dev/null", O_RDWR | O_CLOEXEC);
   std::array<char, 72> version{};
   fake::driver_version().copy(version.data() + 8, 63);
-  call_rm(fake::kCheckVersion, version);
+  if (fake::setting("FAKE_SILENT_DRIVER", "").empty()) call_rm(fake::kCheckVersion, version);
   fake::Alloc client{0, 0, kClientHandle, fake::kClient};
   call_rm(fake::kAlloc, client);
   for (uint32_t gpu = 0; gpu < fake::kGpus; ++gpu) {

@@ -73,7 +73,7 @@ TEST_F(Folding, DropsShortLivedObjectsButNotOneWhoseReleaseFailed) {
   }
   add(Event::of(event::Failure{ObjectKind::Buffer, 1, 0, kNoGpu, 1}));
   folder->flush();
-  EXPECT_LT(folded->events, 10);
+  EXPECT_LT(folded->events, 50);
   EXPECT_EQ(folded->last, 100);
 }
 

@@ -58,7 +58,8 @@ bool calls_balance(const History& leaking, const Blame& blame, const Evidence& e
   if (!hands_something_over(blame.entry))
     return !blame.product.empty() || leaking.released < leaking.made / 2;
   return std::any_of(evidence.history.sites.begin(), evidence.history.sites.end(), [&](const History& other) {
-    return evidence.blame(other.main_stack()).site == blame.site &&
+    const Blame& sibling = evidence.blame(other.main_stack());
+    return sibling.site == blame.site && sibling.owner == blame.owner &&
            std::any_of(other.stacks.begin(), other.stacks.end(), [](const auto& entry) {
              return entry.second.destroyed >= std::max(4.0, 0.8 * entry.second.made);
            });

@@ -41,8 +41,9 @@ void library_startup(const Evidence& evidence, Findings& findings) {
         std::any_of(findings.begin(), findings.end(), is_its_leak))
       continue;
     Finding finding = evidence.finding("library-startup", Verdict::OneTime, cost.space, main);
-    finding.summary = fmt::format("{} costs {} of GPU and {} of host memory, once", product,
-                                  size_text(cost.gpu.bytes), size_text(cost.host.bytes));
+    const std::string on_gpu = cost.gpu.bytes > 0 ? size_text(cost.gpu.bytes) + " of GPU and " : "";
+    finding.summary =
+        fmt::format("{} costs {}{} of host memory, once", product, on_gpu, size_text(cost.host.bytes));
     finding.fix = cost.state_bytes >= kLeastBytes ? "Share its handles, and destroy them when done. Its code "
                                                     "and tables stay until the process exits."
                                                   : "Its code and tables stay until the process exits, so "

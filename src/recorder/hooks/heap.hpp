@@ -12,11 +12,11 @@ void record_allocation(const char* function, const void* block, size_t bytes);
 void record_free(const void* block);
 
 // Call after an allocation, and before a free.
-inline void* note_allocation(const char* function, void* block, size_t bytes) {
+__attribute__((always_inline)) inline void* note_allocation(const char* function, void* block, size_t bytes) {
   if (!sampler::can_skip(bytes)) record_allocation(function, block, bytes);
   return block;
 }
-inline bool note_free(const void* block) {
+__attribute__((always_inline)) inline bool note_free(const void* block) {
   const bool recorded = recorded_blocks.erase(reinterpret_cast<uintptr_t>(block));
   if (recorded) record_free(block);
   return recorded;

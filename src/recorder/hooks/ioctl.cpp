@@ -9,6 +9,7 @@
 #include "recorder/real_symbols.hpp"
 #include "recorder/recording.hpp"
 #include "recorder/rm/decode.hpp"
+#include "recorder/rm/version.hpp"
 #include "recorder/stack/capture.hpp"
 
 namespace vramwhy::recorder {
@@ -74,11 +75,16 @@ Plan before(const rm::Call& call) {
   const Recording recording;
   if (!recording) return Plan::Ignore;
   learn_version(recording, rm::announced_version(call));
+  if (driver.load() == 0 && !gave_up.load() &&
+      (rm::changes_backing(call) || rm::has_known_layout(call, kNewestDriver))) {
+    rm::VersionBuffer buffer;
+    learn_version(recording, rm::find_version(buffer));
+  }
   if (gave_up.load()) return Plan::Ignore;
   if (driver.load() == 0 || !rm::has_known_layout(call, driver.load())) {
     if (!rm::changes_backing(call)) return Plan::Ignore;
-    give_up(recording,
-            driver.load() == 0 ? "it did not announce its version" : "a call has an unknown layout");
+    give_up(recording, driver.load() == 0 ? "neither its files nor its calls give a version"
+                                          : "a call has an unknown layout");
     return Plan::Ignore;
   }
   const auto freed = rm::pending_free(call);

@@ -20,8 +20,9 @@ class HookedOperator {
 
   // No state is held across the real call, which may throw.
   void* allocate(const void* caller, Word bytes, Word second, Word third) {
-    void* block = real(caller)(bytes, second, third);
-    return bypasses_malloc_ ? note_allocation("operator new", block, bytes) : block;
+    Operator* function = real(caller);
+    if (!bypasses_malloc_) return function(bytes, second, third);
+    return note_allocation("operator new", function(bytes, second, third), bytes);
   }
 
   void release(const void* caller, Word block, Word second, Word third) {

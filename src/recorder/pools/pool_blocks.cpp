@@ -1,16 +1,47 @@
 #include "recorder/pools/pool_blocks.hpp"
 
+#include "recorder/channel.hpp"
 #include "recorder/cuda/abi.hpp"
 #include "recorder/cuda/driver.hpp"
+#include "recorder/kernel.hpp"
+#include "recorder/python/frames.hpp"
 #include "recorder/python/interpreter.hpp"
+#include "recorder/seen_set.hpp"
 #include "recorder/stack/capture.hpp"
 
 namespace vramwhy::recorder::pools {
 
+namespace {
+
+// A framework's native stack is a hundred frames deep, and a step asks for a thousand blocks. The same Python
+// frames asking for the same size from the same native depth are taken to have come the same way. Code that
+// is compiled anew can reuse an address, so each answer is checked again now and then.
+uint64_t stack_for(const Recording& recording, uint64_t bytes) {
+  struct Known {
+    std::atomic<uint64_t> key_and_stack, stack;  // the first is their XOR, so a torn pair does not match
+  };
+  static std::array<Known, 1 << 12> known;
+  const uint64_t python = python::hash_frames(recording);
+  if (python == 0) return capture_stack(recording);
+  constexpr int kEpochBits = 33;  // about eight seconds
+  const uint64_t place =
+      mix(mix(python + channel::seed(), reinterpret_cast<uintptr_t>(__builtin_frame_address(0))), bytes);
+  const uint64_t key = mix(place, (kernel::now_ns() + place) >> kEpochBits);
+  Known& entry = known[(place >> 24) % known.size()];
+  uint64_t stack = entry.stack.load(std::memory_order_acquire);
+  if ((entry.key_and_stack.load(std::memory_order_acquire) ^ stack) == key) return stack;
+  stack = capture_stack(recording);
+  entry.stack.store(stack, std::memory_order_release);
+  entry.key_and_stack.store(key ^ stack, std::memory_order_release);
+  return stack;
+}
+
+}  // namespace
+
 void note_taken(const char* pool, int device, uint64_t address, uint64_t bytes) {
   if (const Recording recording; recording) {
     recording.write(event::Create{ObjectKind::PoolBlock, address, bytes, cuda::gpu_of(recording, device)},
-                    capture_stack(recording), recording.name(pool));
+                    stack_for(recording, bytes), recording.name(pool));
   }
 }
 

@@ -91,21 +91,46 @@ uint64_t word_for(const Recording& recording, const Interpreter& python, uint64_
   return id;
 }
 
+uint64_t innermost_frame(const Reading& reading) {
+  const Layout& layout = *reading.interpreter().layout;
+  const auto frame = field<uint64_t>(reading.thread(), layout.frame);
+  return layout.in_cframe != kNone && frame != 0 ? field<uint64_t>(frame, layout.in_cframe) : frame;
+}
+
+bool is_shim(uint64_t frame, const Layout& layout) {
+  return layout.owner != kNone && field<uint8_t>(frame, layout.owner) >= kFirstShimOwner;
+}
+
 }  // namespace
+
+uint64_t hash_frames(const Recording& recording) {
+  const Reading reading(recording);
+  if (!reading) return 0;
+  const Layout& layout = *reading.interpreter().layout;
+  uint64_t hash = 0;
+  uint64_t frame = innermost_frame(reading);
+  for (size_t visited = 0; frame != 0 && visited < kMostFramesVisited;
+       ++visited, frame = field<uint64_t>(frame, layout.previous)) {
+    if (is_shim(frame, layout)) continue;
+    const uint64_t instruction = layout.instruction_bytes != kNone
+                                     ? field<uint32_t>(frame, layout.instruction)
+                                     : field<uint64_t>(frame, layout.instruction);
+    hash = mix(hash + field<uint64_t>(frame, layout.code), instruction);
+  }
+  return hash;
+}
 
 size_t read_frames(const Recording& recording, uint64_t* words, size_t capacity) {
   const Reading reading(recording);
   if (!reading || capacity == 0) return 0;
   const Layout& layout = *reading.interpreter().layout;
-  auto frame = field<uint64_t>(reading.thread(), layout.frame);
-  if (layout.in_cframe != kNone && frame != 0) frame = field<uint64_t>(frame, layout.in_cframe);
-
+  uint64_t frame = innermost_frame(reading);
   size_t count = 0;
   for (size_t visited = 0; frame != 0 && count < capacity && visited < kMostFramesVisited; ++visited) {
-    const bool is_shim = layout.owner != kNone && field<uint8_t>(frame, layout.owner) >= kFirstShimOwner;
-    if (const uint64_t word = is_shim ? 0 : word_for(recording, reading.interpreter(), frame); word != 0)
+    const bool shim = is_shim(frame, layout);
+    if (const uint64_t word = shim ? 0 : word_for(recording, reading.interpreter(), frame); word != 0)
       words[count++] = word;
-    const bool is_entry = is_shim || layout.owner == kNone ||
+    const bool is_entry = shim || layout.owner == kNone ||
                           (layout.is_entry != kNone && field<uint8_t>(frame, layout.is_entry) != 0);
     if (is_entry && count != 0) words[count - 1] |= event::DefineStack::kEntry;
     frame = field<uint64_t>(frame, layout.previous);

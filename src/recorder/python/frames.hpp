@@ -8,4 +8,7 @@ namespace vramwhy::recorder::python {
 // how many there are.
 size_t read_frames(const Recording& recording, uint64_t* words, size_t capacity);
 
+// Equal for equal Python stacks, and 0 for none. It tells the collector nothing.
+uint64_t hash_frames(const Recording& recording);
+
 }  // namespace vramwhy::recorder::python
