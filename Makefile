@@ -33,7 +33,8 @@ test-gpu: configure
 	VRAMWHY_RECORDINGS=build/recordings build/bin/unit_tests --gtest_brief=1 --gtest_filter='CapturedIoctls*'
 	VRAMWHY_RECORDINGS=build/recordings $(PYTEST) tests/gpu
 	mkdir -p tests/recordings
-	find build/recordings -type f -size -600k -exec cp {} tests/recordings \;
+	find build/recordings -type f -size -400k -exec cp {} tests/recordings \;
+	for file in tests/recordings/*.out tests/recordings/*.bare; do test -f $${file%.*}.vramwhy || rm $$file; done
 
 lint: configure
 	@scripts/install-packages test lint

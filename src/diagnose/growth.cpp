@@ -88,6 +88,16 @@ bool has_stopped(const Trend& trend, double now) {
   return now - trend.end > std::max(trend.usual_pause, kQuietShare * trend.span());
 }
 
+// A framework makes tensors for whatever it computes. If it made none after this loop, the program was only
+// winding down, which can take seconds while it waits for its workers.
+bool was_last_use_of_pool(const History& history, double loop_end, const Evidence& evidence) {
+  const auto goes_on = [&](const History& other) {
+    return other.kind == ObjectKind::PoolBlock && seconds(other.last_made_ns) > loop_end;
+  };
+  return history.kind == ObjectKind::PoolBlock &&
+         std::none_of(evidence.history.sites.begin(), evidence.history.sites.end(), goes_on);
+}
+
 std::optional<Verdict> verdict_over_iterations(const Trend& trend, const Iterations& iterations) {
   if (trend.shape == Trend::Shape::Flat) return std::nullopt;
   const auto last = static_cast<double>(iterations.boundaries[iterations.boundaries.size() - 2].ordinal);
@@ -107,7 +117,10 @@ std::optional<Verdict> verdict_over_time(const Trend& trend, const History& hist
       has_stopped(trend, std::max(loop_end.value_or(0), seconds(history.last_made_ns))))
     return levelled;
 
-  const double quiet = seconds(facts.work_end_ns()) - trend.end;
+  double quiet = seconds(facts.work_end_ns()) - trend.end;
+  if (loop_end && quiet <= trend.span() &&
+      was_last_use_of_pool(history, *loop_end + kQuietShare * trend.span(), evidence))
+    quiet = 0;
   if (quiet > std::max({trend.usual_pause, kWindingDownShare * trend.span(), kWindingDownSeconds})) {
     if (!lasted || quiet > trend.span()) return levelled;
     doubt = "it stopped some time before the program did, so it may only have been loading";
@@ -144,7 +157,10 @@ void measure(Growth& growth, const Fit& found, const Troughs& troughs, double pe
   const Amount& last = troughs.all().back().amount;
   Amount latest = history.most.count < 2 * last.count ? history.most : last;
   if (history.now.count >= last.count) latest = history.now;
-  growth.bytes = latest.bytes;
+  // A one-time step or a passing tooth at the same site is not part of the leak.
+  const Trend& trend = found.leading();
+  const double by_rate = rate.value * trend.span() * (1 + 2 / static_cast<double>(trend.steps));
+  growth.bytes = trend.shape == Trend::Shape::Steady && latest.bytes > 2.5 * by_rate ? by_rate : latest.bytes;
   growth.objects = latest.count;
 }
 
