@@ -64,15 +64,22 @@ void add_backing(Cause& cause, const Evidence& evidence) {
   const Site& site = evidence.blame(cause.lead.history->main_stack()).site;
   for (const History& blocks : evidence.history.sites) {
     const auto is_it = [&](const Growth& part) { return part.history == &blocks; };
-    if (blocks.kind != ObjectKind::None || blocks.made < 2 || cause.lead.objects == 0 ||
+    if (blocks.kind != ObjectKind::None || blocks.made < 2 || cause.lead.objects < 2 ||
         evidence.blame(blocks.main_stack()).site != site ||
         std::any_of(cause.parts.begin(), cause.parts.end(), is_it)) {
       continue;
     }
-    const double rate = blocks.most.bytes / cause.lead.objects * cause.lead.objects_per_second;
-    const double error = 1 / blocks.most.count;
+    // The first call may also have made the context, so only later blocks count.
+    const auto& troughs = blocks.troughs.over_seconds.all();
+    const double first_call = static_cast<double>(cause.lead.history->first_made_ns) / 1e9;
+    const auto later = std::find_if(troughs.begin(), troughs.end(),
+                                    [&](const Troughs::Trough& trough) { return trough.x > first_call; });
+    if (later == troughs.end() || blocks.most.count <= later->amount.count) continue;
+    const double bytes = blocks.most.bytes - later->amount.bytes;
+    const double rate = bytes / (cause.lead.objects - 1) * cause.lead.objects_per_second;
+    const double error = 1 / (blocks.most.count - later->amount.count);
     cause.parts.push_back(
-        {&blocks, cause.verdict, "", {rate, rate * (1 - error), rate * (1 + error)}, 0, blocks.most.bytes});
+        {&blocks, cause.verdict, "", {rate, rate * (1 - error), rate * (1 + error)}, 0, bytes});
   }
 }
 

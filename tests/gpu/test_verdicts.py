@@ -27,6 +27,13 @@ def test_three_megabytes_after_a_large_first_iteration_are_found_within_twenty(r
     assert real("loop-library-leak").leaks()[0]["bytes_per_iteration"] == pytest.approx(3_000_000, rel=0.1)
 
 
+@pytest.mark.parametrize(("name", "slack"), [("loop-forgotten-destroy", 2 * MIB), ("leak-streams", MIB / 4)])
+def test_a_leaked_handles_rate_is_what_the_total_grows_by(real, name, slack):
+    recording = real(name)
+    growth = recording.space("iteration#20")["total_bytes"] - recording.space("iteration#4")["total_bytes"]
+    assert recording.leaks()[0]["bytes_per_iteration"] == pytest.approx(growth / 16, abs=slack)
+
+
 def test_each_way_of_releasing_gives_more_back(real):
     left = {
         way: real(f"startup-{way}").space("released")["total_bytes"]
