@@ -14,7 +14,7 @@ struct ThreadState {
   uint64_t interval, random;
   int64_t countdown;
 };
-inline thread_local ThreadState state;
+inline thread_local ThreadState state{};
 
 // True for most blocks, which then need no further thought.
 inline bool can_skip(size_t bytes) {

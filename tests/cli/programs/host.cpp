@@ -87,7 +87,7 @@ void failing_new() {
     if (++calls == 2) std::set_new_handler(nullptr);
   });
   try {
-    touch(new char[SIZE_MAX / 4], 1);  // site: too-large
+    touch(new char[size_t{1} << 50], 1);  // site: too-large
   } catch (const std::bad_alloc&) {
     std::printf("bad_alloc after %d\n", calls);
   }
