@@ -1,9 +1,10 @@
 #pragma once
 
 // Names moments of a program for vramwhy's reports. Header-only and C++11; link with -ldl on glibc
-// before 2.34. When the program is not being recorded, a mark costs one test and does nothing.
+// before 2.34. When the program is not being recorded, a mark does nothing.
 #include <dlfcn.h>
 
+#include <atomic>
 #include <string>
 #include <utility>
 
@@ -12,10 +13,20 @@ namespace detail {
 
 enum Phase { kInstant, kBegin, kEnd };
 
+using Receiver = void (*)(const char*, int);
+
+inline void ignore_mark(const char* /*name*/, int /*phase*/) {}
+
 inline void send_mark(const char* name, Phase phase) {
-  using Receiver = void (*)(const char*, int);
-  static const auto receiver = reinterpret_cast<Receiver>(dlsym(RTLD_DEFAULT, "vramwhy_mark"));
-  if (receiver != nullptr) receiver(name, phase);
+  // Not initialised from dlsym: a fork while another thread held that guard would hang the child.
+  static std::atomic<Receiver> known{nullptr};
+  Receiver receiver = known.load(std::memory_order_relaxed);
+  if (receiver == nullptr) {
+    void* found = dlsym(RTLD_DEFAULT, "vramwhy_mark");
+    receiver = found != nullptr ? reinterpret_cast<Receiver>(found) : ignore_mark;
+    known.store(receiver, std::memory_order_relaxed);
+  }
+  receiver(name, phase);
 }
 
 }  // namespace detail

@@ -137,10 +137,7 @@ class Composer {
     add_findings(urgent, kMostFindings);
     const auto grows = [](const Finding* finding) { return !finding->ended_the_program; };
     if (std::none_of(urgent.begin(), urgent.end(), grows) && !process.spaces.empty()) {
-      document_.emplace_back(
-          document::Paragraph{process.suppressed_leaks == 0
-                                  ? no_leak_text(process)
-                                  : fmt::format("No leak besides {} suppressed.", process.suppressed_leaks)});
+      document_.emplace_back(document::Paragraph{no_leak_text(process)});
     }
 
     Notice failures{"FAILED"};

@@ -78,6 +78,8 @@ document::Notice notice_for(const Finding& finding) {
 
 std::string no_leak_text(const ProcessReport& process) {
   if (process.incomplete) return "Leaks: inconclusive, because part of this process was not seen.";
+  if (process.suppressed_leaks != 0)
+    return fmt::format("No leak besides {} suppressed.", process.suppressed_leaks);
   const Sensitivity& sensitivity = process.sensitivity;
   if (!sensitivity.long_enough)
     return "Leaks: the run was too short to show one. Run it for longer, or mark its iterations.";

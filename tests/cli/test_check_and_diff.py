@@ -59,6 +59,13 @@ def test_suppressions_come_from_a_file(recorded, tmp_path, text, status):
     assert check(recorded("corpus", "leak-malloc", "marked"), "--suppress", tmp_path / "accepted") == status
 
 
+def test_a_suppressed_leak_is_not_called_no_leak(recorded, tmp_path):
+    (tmp_path / "accepted").write_text("file:corpus.cpp")
+    path = recorded("corpus", "leak-malloc", "marked").path
+    for command in ("check", "report"):
+        assert "besides 1 suppressed" in vramwhy(command, path, "--suppress", tmp_path / "accepted").stdout
+
+
 def diff(*sides):
     result = vramwhy("diff", *sides, "--format", "json")
     assert result.returncode == 0, result.stderr
