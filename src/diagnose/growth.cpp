@@ -16,7 +16,9 @@ constexpr double kLeastObjects = 6;
 // Without marks, growth must last a while to be told from a program setting itself up.
 constexpr double kLeastSeconds = 0.2, kAlwaysLongEnoughSeconds = 2, kLeastShareOfRun = 0.1;
 constexpr double kQuietShare = 0.1, kWindingDownShare = 0.35, kWindingDownSeconds = 0.1;
-constexpr double kMostUneven = 4;  // the fastest third of the growth against the slowest
+constexpr double kFillingBytesPerSecond = 256
+                                          << 20;  // at this pace a program does little but touch new pages
+constexpr double kMostUneven = 4;                 // the fastest third of the growth against the slowest
 
 double seconds(uint64_t time_ns) { return static_cast<double>(time_ns) / 1e9; }
 
@@ -109,6 +111,8 @@ std::optional<Verdict> verdict_over_time(const Trend& trend, const History& hist
   if (trend.shape == Trend::Shape::Flat || is_setting_up(trend, history, evidence)) return std::nullopt;
   const ProcessFacts& facts = evidence.process.facts();
   const std::optional<double> loop_end = end_of_loop(trend, evidence);
+  const bool only_fills = history.space == kHost && !loop_end && trend.rate.value > kFillingBytesPerSecond;
+  if (only_fills && trend.span() < kAlwaysLongEnoughSeconds) return std::nullopt;
   const double run = seconds(facts.work_end_ns() - facts.start_ns);
   const bool lasted = trend.span() >= kAlwaysLongEnoughSeconds ||
                       (trend.span() >= kLeastSeconds && trend.span() >= kLeastShareOfRun * run);

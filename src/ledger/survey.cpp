@@ -94,7 +94,11 @@ void Survey::follow(ImageId image, const NumberedEvent& next) {
     // Allocators fail on purpose: they free their cache, or ask for less, and try again.
     const Event& failure = timeline.out_of_memory->event;
     // A framework's refusal reaches the program, which may go on with a smaller batch.
-    if (event.name == failure.name && blame(event).origin == blame(failure).origin &&
+    constexpr uint64_t kSmallestRetryShare =
+        16;  // the exception that reports a failure is allocated there too
+    const bool is_comparable =
+        event.as<event::Create>().bytes >= failure.as<event::Failure>().bytes / kSmallestRetryShare;
+    if (is_comparable && event.name == failure.name && blame(event).origin == blame(failure).origin &&
         failure.as<event::Failure>().kind != ObjectKind::PoolBlock)
       timeline.out_of_memory.reset();
   }
