@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kMostPending = 1 << 18;
 constexpr uint64_t kMarksPerDoubling = 1024;
+constexpr uint64_t kLongestHeapLifeNs = 20'000'000, kLongestLifeNs = 400'000'000;
 constexpr uint64_t kFirstKept = 16;  // of each site, since a growing vector's first steps are brief
 
 bool is_foldable(ObjectKind kind) {
@@ -58,6 +59,11 @@ bool Folder::fold(ImageId image, const Event& release) {
   const auto released = release.as<event::Release>();
   const auto creation = state.creations.extract(identity_of(released.kind, released.handle));
   if (creation.empty() || creation.mapped() < state.checkpoint || released.by_cycle_collector != 0)
+    return false;
+
+  // A collector that has fallen behind gets a long stretch at once, with no checkpoint in it.
+  const uint64_t longest_ns = released.kind == ObjectKind::HeapBlock ? kLongestHeapLifeNs : kLongestLifeNs;
+  if (release.time_ns > pending_[creation.mapped() - first_pending_].event->time_ns + longest_ns)
     return false;
 
   const Event create = *std::exchange(pending_[creation.mapped() - first_pending_].event, std::nullopt);

@@ -10,7 +10,8 @@ void TreeTotals::set(ImageId image, uint64_t space, uint64_t bytes) {
 }
 
 void TreeTotals::update(ImageId image, const ProcessLedger& process, const Event& event) {
-  const bool ended = process.facts().end.has_value();
+  // A death is noticed late, and by then the survivors' shares have grown.
+  const bool ended = process.facts().end || process.facts().exit;
   for (const auto& [key, gpu] : process.gpus().all()) set(image, key, ended ? 0 : process.total_on(key));
   // A fork splits the parent's share with its child, so its last reading no longer holds.
   if (ended || event.type == EventType::Fork) set(image, kHost, 0);
