@@ -103,6 +103,13 @@ void* find_anywhere(const char* symbol) {
   return address;
 }
 
+void* find_and_keep(const char* symbol, const void* caller) {
+  void* found = find_for_caller(symbol, caller);
+  if (found == nullptr) found = find_anywhere(symbol);
+  if (Dl_info library{}; dladdr(found, &library) != 0) dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  return found;
+}
+
 bool is_in_recorder(const void* address) { return address >= __ehdr_start && address < __etext; }
 
 }  // namespace vramwhy::recorder

@@ -18,6 +18,9 @@ void* find_for_caller(const char* symbol, const void* caller);
 // The definition in any loaded library, or null.
 void* find_anywhere(const char* symbol);
 
+// The caller's definition or else any, with its library kept loaded so that the result can be cached.
+void* find_and_keep(const char* symbol, const void* caller);
+
 bool is_in_recorder(const void* address);
 
 // A libc function that a hook forwards to, looked up on first use.

@@ -57,10 +57,7 @@ class HookedOperator {
       void* runtime = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
       if (void* found = runtime == nullptr ? nullptr : real_dlsym()(runtime, symbol_)) return found;
     }
-    void* found = find_for_caller(symbol_, caller);
-    if (found == nullptr) found = find_anywhere(symbol_);
-    if (Dl_info library{}; dladdr(found, &library) != 0) dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    return found;
+    return find_and_keep(symbol_, caller);
   }
 
   const char* symbol_;

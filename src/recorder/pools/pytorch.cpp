@@ -1,6 +1,5 @@
 // PyTorch's caching allocator tells libc10 of every block, for its profiler. These stand in between. The
 // arguments' types have changed between releases, and with them the mangled names.
-#include <dlfcn.h>
 
 #include <array>
 
@@ -36,11 +35,7 @@ void forward(std::atomic<void*>& real, const char* symbol, const void* caller,
              const std::array<Word, 5>& words) {
   if (real.load() == nullptr) {
     const Recording keeps_errno;
-    void* found = find_for_caller(symbol, caller);
-    if (found == nullptr) found = find_anywhere(symbol);
-    if (Dl_info library{}; dladdr(found, &library) != 0)
-      dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);  // keeps it loaded
-    real.store(found);
+    real.store(find_and_keep(symbol, caller));
   }
   if (void* function = real.load())
     reinterpret_cast<void (*)(Word, Word, Word, Word, Word)>(function)(words[0], words[1], words[2], words[3],
