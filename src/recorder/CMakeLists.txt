@@ -12,11 +12,13 @@ set_target_properties(vramwhy_recorder PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 target_compile_options(vramwhy_recorder PRIVATE
-  -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
+  -O2 -flto=auto -fno-plt -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
   -ftls-model=initial-exec -U_FORTIFY_SOURCE)
 target_link_options(vramwhy_recorder PRIVATE
-  LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,now LINKER:-z,nodelete)
+  -flto=auto LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,now LINKER:-z,nodelete)
 
 set(cupy_adapter ${CMAKE_CURRENT_SOURCE_DIR}/pools/cupy_adapter.py)
 set_source_files_properties(pools/cupy.cpp PROPERTIES
   COMPILE_DEFINITIONS VRAMWHY_CUPY_ADAPTER="${cupy_adapter}" OBJECT_DEPENDS ${cupy_adapter})
+# Link-time optimisation does not see the symbols that assembly defines.
+set_source_files_properties(hooks/loader.cpp pools/cupy.cpp PROPERTIES COMPILE_OPTIONS -fno-lto)

@@ -31,11 +31,7 @@ class Next {
 
   Function* get() {
     Function* function = function_.load(std::memory_order_relaxed);
-    if (function == nullptr) {
-      function = reinterpret_cast<Function*>(find_next(symbol_));
-      function_.store(function, std::memory_order_relaxed);
-    }
-    return function;
+    return function != nullptr ? function : look_up();
   }
 
   template <class... Arguments>
@@ -44,6 +40,12 @@ class Next {
   }
 
  private:
+  __attribute__((noinline, cold)) Function* look_up() {
+    auto* function = reinterpret_cast<Function*>(find_next(symbol_));
+    function_.store(function, std::memory_order_relaxed);
+    return function;
+  }
+
   const char* symbol_;
   std::atomic<Function*> function_{nullptr};
 };

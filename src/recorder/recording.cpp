@@ -22,6 +22,7 @@ struct OpenCall {
 struct ThreadState {
   bool busy;
   uint32_t id;
+  uint64_t last_event_ns;
   size_t open_calls, announced_calls;
   std::array<OpenCall, 6> calls;
 };
@@ -64,7 +65,7 @@ Recording::~Recording() {
 bool Recording::write_alone(Event event, std::string_view payload) const {
   if (thread.id == 0) thread.id = static_cast<uint32_t>(kernel::call(SYS_gettid));
   event.thread = thread.id;
-  event.time_ns = kernel::now_ns();
+  event.time_ns = thread.last_event_ns = kernel::now_ns();
   return channel::write(event, payload);
 }
 
@@ -92,6 +93,8 @@ void Recording::write_blind_spot(std::string_view what, std::string_view why) co
   std::copy_n(why.data(), why_size, text.data() + what_size + 1);
   write_fact(FactKind::BlindSpot, {text.data(), what_size + 1 + why_size});
 }
+
+uint64_t Recording::last_event_ns() const { return thread.last_event_ns; }
 
 uint64_t Recording::name(std::string_view text) const {
   const uint64_t id = hash_text(channel::seed(), text) | 1;

@@ -32,6 +32,9 @@ class Recording {
   // Writes an event that belongs to no call, such as a definition. False if it was lost.
   bool write_alone(Event event, std::string_view payload = {}) const;
 
+  // Of this thread. It spares asking the clock.
+  [[nodiscard]] uint64_t last_event_ns() const;
+
   // The id under which the collector knows `text`.
   [[nodiscard]] uint64_t name(std::string_view text) const;
 

@@ -18,6 +18,10 @@ inline bool try_write(Layout& ring, const Event& event, std::string_view payload
     if (start + length > ring.tail.load(std::memory_order_acquire) + kWords) return false;
   } while (!ring.head.compare_exchange_weak(start, start + length, std::memory_order_acq_rel));
 
+  // The reader had these lines last. Fetching them early keeps the next writer from stalling on them.
+  __builtin_prefetch(&ring.at(start + length + 16), 1);
+  __builtin_prefetch(&ring.at(start + length + 24), 1);
+
   uint64_t position = start + 1;
   for (const uint64_t word : std::bit_cast<std::array<uint64_t, kEventWords>>(event)) {
     ring.at(position++).store(word, std::memory_order_relaxed);

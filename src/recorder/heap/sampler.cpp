@@ -29,9 +29,13 @@ Choice choose(size_t bytes) {
   if (const uint64_t interval = ring->sample_interval.load(std::memory_order_relaxed);
       interval != state.interval) {
     state.interval = interval;
+    state.exact_bytes = std::min(interval, kAlwaysExactBytes);
     state.countdown = draw_gap();  // the distribution has no memory, so starting again is fair
   }
-  if (bytes >= std::min(state.interval, kAlwaysExactBytes)) return {true, 0};
+  // An interval that is out of date still gives the right weight. A fine one must not outlast a burst.
+  constexpr uint64_t kBytesPerSkip = 1 << 10;
+  state.skips_left = static_cast<int>(std::min<uint64_t>(state.interval / kBytesPerSkip, 128)) + 4;
+  if (bytes >= state.exact_bytes) return {true, 0};
   state.countdown -= static_cast<int64_t>(bytes);
   if (state.countdown > 0) return {false, 0};
   state.countdown = draw_gap();

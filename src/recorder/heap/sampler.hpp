@@ -13,17 +13,15 @@ using ring::kAlwaysExactBytes;
 struct ThreadState {
   uint64_t interval, random;
   int64_t countdown;
+  uint64_t exact_bytes;
+  int skips_left;  // until the interval is read again
 };
 inline thread_local ThreadState state{};
 
 // True for most blocks, which then need no further thought.
 inline bool can_skip(size_t bytes) {
-  const ring::Layout* ring = channel::ring();
-  if (ring == nullptr || ring->sample_interval.load(std::memory_order_relaxed) != state.interval ||
-      bytes >= std::min(state.interval, kAlwaysExactBytes) ||
-      state.countdown <= static_cast<int64_t>(bytes)) {
+  if (bytes >= state.exact_bytes || state.countdown <= static_cast<int64_t>(bytes) || --state.skips_left < 0)
     return false;
-  }
   state.countdown -= static_cast<int64_t>(bytes);
   return true;
 }

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "recorder/python/interpreter.hpp"
 #include "recorder/real_symbols.hpp"
 #include "recorder/stack/capture.hpp"
 
@@ -44,7 +45,7 @@ bool ready() { return resolved.load(std::memory_order_acquire) || resolve(); }
 
 }  // namespace
 
-void record_allocation(const char* function, const void* block, size_t bytes) {
+__attribute__((noinline)) void record_allocation(const char* function, const void* block, size_t bytes) {
   const Recording recording;
   const sampler::Choice choice = recording ? sampler::choose(bytes) : sampler::Choice{};
   if (!choice.record) return;
@@ -57,11 +58,25 @@ void record_allocation(const char* function, const void* block, size_t bytes) {
   recording.write_alone({event.type, 0, 0, capture_stack(recording), recording.name(function), event.body});
 }
 
-void record_free(const void* block) {
+// The stack shows whether a library's destroy function ran, which says nothing of a Python line.
+__attribute__((noinline)) bool record_free(const void* block) {
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  if (!recorded_blocks.erase(address)) return false;
   if (const Recording recording; recording) {
-    recording.write_alone(Event::of(event::Release{ObjectKind::HeapBlock, reinterpret_cast<uintptr_t>(block)},
-                                    capture_stack(recording, Frames::NativeOnly)));
+    recording.write_alone(Event::of(event::Release{ObjectKind::HeapBlock, address},
+                                    python::is_present() ? 0 : capture_stack(recording, Frames::NativeOnly)));
   }
+  return true;
+}
+
+void* allocate(size_t bytes) {
+  return ready() ? note_allocation("malloc", real_malloc(bytes), bytes) : nullptr;
+}
+
+void release(void* block) {
+  if (block == nullptr || !ready()) return;
+  note_free(block);
+  real_free(block);
 }
 
 void describe_allocator(const Recording& recording) {
@@ -81,15 +96,9 @@ void describe_allocator(const Recording& recording) {
   }
 }
 
-VRAMWHY_EXPORT void* malloc(size_t bytes) noexcept {
-  return ready() ? note_allocation("malloc", real_malloc(bytes), bytes) : nullptr;
-}
+VRAMWHY_EXPORT __attribute__((flatten)) void* malloc(size_t bytes) noexcept { return allocate(bytes); }
 
-VRAMWHY_EXPORT void free(void* block) noexcept {
-  if (block == nullptr || !ready()) return;
-  note_free(block);
-  real_free(block);
-}
+VRAMWHY_EXPORT __attribute__((flatten)) void free(void* block) noexcept { release(block); }
 
 VRAMWHY_EXPORT void* calloc(size_t count, size_t size) noexcept {
   return ready() ? note_allocation("calloc", real_calloc(count, size), count * size) : nullptr;

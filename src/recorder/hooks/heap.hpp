@@ -9,7 +9,7 @@ namespace vramwhy::recorder {
 inline RecordedBlocks recorded_blocks;
 
 void record_allocation(const char* function, const void* block, size_t bytes);
-void record_free(const void* block);
+bool record_free(const void* block);
 
 // Call after an allocation, and before a free.
 __attribute__((always_inline)) inline void* note_allocation(const char* function, void* block, size_t bytes) {
@@ -17,10 +17,12 @@ __attribute__((always_inline)) inline void* note_allocation(const char* function
   return block;
 }
 __attribute__((always_inline)) inline bool note_free(const void* block) {
-  const bool recorded = recorded_blocks.erase(reinterpret_cast<uintptr_t>(block));
-  if (recorded) record_free(block);
-  return recorded;
+  return recorded_blocks.may_hold(reinterpret_cast<uintptr_t>(block)) && record_free(block);
 }
+
+// The recorder's own malloc and free, whatever the program's are.
+void* allocate(size_t bytes);
+void release(void* block);
 
 // Tells the collector which library provides malloc.
 void describe_allocator(const Recording& recording);

@@ -2,6 +2,7 @@
 // tcmalloc's do not. They are declared by their mangled names, because there is no C++ runtime here.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "recorder/hooks/heap.hpp"
@@ -14,24 +15,54 @@ namespace {
 using Word = uintptr_t;
 using Operator = void*(Word, Word, Word);
 
+bool is_in_cpp_runtime(const void* function) {
+  Dl_info library{};
+  return dladdr(function, &library) == 0 || std::strstr(library.dli_fname, "libstdc++") != nullptr ||
+         std::strstr(library.dli_fname, "libc++") != nullptr;
+}
+
+// The runtime's ordinary operators call each other, and in the end malloc and free. Unless something has
+// replaced one of those, that detour through several hooks can be left out.
+bool ends_in_our_malloc(std::string_view symbol) {
+  constexpr std::array kOrdinary{"_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm"};
+  const auto is_ours = [](const char* name) { return is_in_recorder(real_dlsym()(RTLD_DEFAULT, name)); };
+  const auto is_unchanged = [&](const char* name) {
+    return is_ours(name) && is_in_cpp_runtime(find_next(name));
+  };
+  return std::find(kOrdinary.begin(), kOrdinary.end(), symbol) != kOrdinary.end() && is_ours("malloc") &&
+         is_ours("free") && std::all_of(kOrdinary.begin(), kOrdinary.end(), is_unchanged);
+}
+
 class HookedOperator {
  public:
   explicit constexpr HookedOperator(const char* symbol) : symbol_(symbol) {}
 
   // No state is held across the real call, which may throw.
   void* allocate(const void* caller, Word bytes, Word second, Word third) {
+    void* block =
+        bytes != 0 && is_malloc_.load(std::memory_order_relaxed) ? recorder::allocate(bytes) : nullptr;
+    return block != nullptr ? block : forward_allocation(caller, bytes, second, third);
+  }
+
+  void release(const void* caller, Word block, Word second, Word third) {
+    is_malloc_.load(std::memory_order_relaxed) ? recorder::release(reinterpret_cast<void*>(block))
+                                               : forward_release(caller, block, second, third);
+  }
+
+ private:
+  __attribute__((noinline)) void* forward_allocation(const void* caller, Word bytes, Word second,
+                                                     Word third) {
     Operator* function = real(caller);
     if (!bypasses_malloc_) return function(bytes, second, third);
     return note_allocation("operator new", function(bytes, second, third), bytes);
   }
 
-  void release(const void* caller, Word block, Word second, Word third) {
+  __attribute__((noinline)) void forward_release(const void* caller, Word block, Word second, Word third) {
     Operator* function = real(caller);
     if (bypasses_malloc_) note_free(reinterpret_cast<void*>(block));
     function(block, second, third);
   }
 
- private:
   Operator* real(const void* caller) {
     Operator* function = real_.load(std::memory_order_acquire);
     return function != nullptr ? function : resolve(caller);
@@ -39,13 +70,9 @@ class HookedOperator {
 
   __attribute__((noinline)) Operator* resolve(const void* caller) {
     void* found = find_next(symbol_);
-    Dl_info library{};
-    if (found != nullptr && dladdr(found, &library) != 0) {
-      bypasses_malloc_ = std::strstr(library.dli_fname, "libstdc++") == nullptr &&
-                         std::strstr(library.dli_fname, "libc++") == nullptr;
-    } else {
-      found = find_in_local_runtime(caller);
-    }
+    bypasses_malloc_ = !is_in_cpp_runtime(found);
+    if (found == nullptr) found = find_in_local_runtime(caller);
+    is_malloc_ = is_in_cpp_runtime(found) && ends_in_our_malloc(symbol_);
     real_.store(reinterpret_cast<Operator*>(found), std::memory_order_release);
     return reinterpret_cast<Operator*>(found);
   }
@@ -62,7 +89,7 @@ class HookedOperator {
 
   const char* symbol_;
   std::atomic<Operator*> real_{nullptr};
-  std::atomic<bool> bypasses_malloc_{false};
+  std::atomic<bool> bypasses_malloc_{false}, is_malloc_{false};
 };
 
 }  // namespace

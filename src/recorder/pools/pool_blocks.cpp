@@ -14,19 +14,21 @@ namespace vramwhy::recorder::pools {
 namespace {
 
 // A framework's native stack is a hundred frames deep, and a step asks for a thousand blocks. The same Python
-// frames asking for the same size from the same native depth are taken to have come the same way. Code that
-// is compiled anew can reuse an address, so each answer is checked again now and then.
+// frames asking for the same size from the same native depth are taken to have come the same way. So are a
+// framework's workers in a Python program, such as the backward pass's, which count for the line that started
+// them. Code that is compiled anew can reuse an address, so each answer is checked again now and then.
 uint64_t stack_for(const Recording& recording, uint64_t bytes) {
   struct Known {
     std::atomic<uint64_t> key_and_stack, stack;  // the first is their XOR, so a torn pair does not match
   };
   static std::array<Known, 1 << 12> known;
-  const uint64_t python = python::hash_frames(recording);
+  uint64_t python = python::hash_frames(recording);
+  if (python == 0 && python::is_present()) python = starter_stack;
   if (python == 0) return capture_stack(recording);
   constexpr int kEpochBits = 33;  // about eight seconds
   const uint64_t place =
       mix(mix(python + channel::seed(), reinterpret_cast<uintptr_t>(__builtin_frame_address(0))), bytes);
-  const uint64_t key = mix(place, (kernel::now_ns() + place) >> kEpochBits);
+  const uint64_t key = mix(place, (recording.last_event_ns() + place) >> kEpochBits);
   Known& entry = known[(place >> 24) % known.size()];
   uint64_t stack = entry.stack.load(std::memory_order_acquire);
   if ((entry.key_and_stack.load(std::memory_order_acquire) ^ stack) == key) return stack;

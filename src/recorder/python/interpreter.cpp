@@ -17,7 +17,28 @@ namespace {
 Interpreter storage;
 std::atomic<const Interpreter*> known{nullptr};
 std::atomic<bool> searched{false};
-std::atomic<int> readers{0};
+
+// How many threads are reading. The first threads have a count each, which needs no locked instruction:
+// shutdown begins long before it unmaps anything. The rest share the last.
+struct alignas(64) Readers {
+  std::atomic<int> count{0};
+};
+std::array<Readers, 64> readers;
+std::atomic<size_t> reading_threads{0};
+thread_local Readers* own_readers = nullptr;
+
+void count_reader(int change) {
+  if (own_readers == nullptr)
+    own_readers = &readers[std::min(reading_threads.fetch_add(1), readers.size() - 1)];
+  std::atomic<int>& count = own_readers->count;
+  if (own_readers == &readers.back()) {
+    count.fetch_add(change);
+  } else {
+    count.store(change > 0 ? 1 : 0, std::memory_order_release);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+}
+
 std::atomic<uint64_t> collecting_flag{0};  // its address; 1 if it was looked for in vain
 
 template <class Type>
@@ -81,9 +102,11 @@ void find_interpreter(const Recording& recording) {
   }
 }
 
+bool is_present() { return known.load(std::memory_order_relaxed) != nullptr; }
+
 Reading::Reading(const Recording& recording) : interpreter_(known.load(std::memory_order_acquire)) {
   if (interpreter_ == nullptr) return;
-  readers.fetch_add(1);
+  count_reader(+1);
   if (!is_finalizing(*interpreter_)) {
     thread_ = reinterpret_cast<uint64_t>(interpreter_->thread_state());
   } else {
@@ -93,7 +116,7 @@ Reading::Reading(const Recording& recording) : interpreter_(known.load(std::memo
 }
 
 Reading::~Reading() {
-  if (interpreter_ != nullptr) readers.fetch_sub(1);
+  if (interpreter_ != nullptr) count_reader(-1);
 }
 
 bool Reading::is_collecting() const {
@@ -107,8 +130,10 @@ void wait_for_readers() {
   const Interpreter* interpreter = known.load(std::memory_order_acquire);
   if (interpreter == nullptr || !is_finalizing(*interpreter)) return;
   int waits = 0;
-  while (readers.load() > 0 && waits++ < kMostWaits) kernel::sleep_ns(100'000);
-  if (waits > kMostWaits) readers.store(0);  // a reader did not come along through a fork
+  for (Readers& some : readers) {
+    while (some.count.load() > 0 && waits++ < kMostWaits) kernel::sleep_ns(100'000);
+    if (waits > kMostWaits) some.count.store(0);  // a reader did not come along through a fork
+  }
 }
 
 }  // namespace vramwhy::recorder::python

@@ -19,6 +19,8 @@ struct Interpreter {
 // Looks for one. It asks the loader, so it is called only where the program itself could.
 void find_interpreter(const Recording& recording);
 
+bool is_present();
+
 // Spans a reading of the calling thread's interpreter state. It is false if there is no known interpreter,
 // or once that has begun to shut down and free the states of other threads.
 class Reading {
