@@ -25,11 +25,14 @@ test: configure
 # Records every scenario on this machine's GPU, checks the recordings, and keeps the small ones in the tree.
 test-gpu: configure
 	@scripts/install-packages test
-	cmake --preset default -DVRAMWHY_TESTS=ON
+	cmake --preset default -DVRAMWHY_TESTS=ON -DVRAMWHY_EXAMPLE_KERNELS=4224 \
+	  -DVRAMWHY_TORCH_FOLDER=$$($(PYTHON) -c 'import torch; print(torch.__path__[0])')/lib
 	cmake --build build
 	rm -rf build/recordings
 	$(PYTHON) tests/gpu/scenarios.py build/recordings
 	$(PYTHON) tests/gpu/overhead.py
+	$(PYTHON) tests/gpu/predictions.py
+	$(PYTHON) tests/gpu/listings.py
 	VRAMWHY_RECORDINGS=build/recordings build/bin/unit_tests --gtest_brief=1 --gtest_filter='CapturedIoctls*'
 	VRAMWHY_RECORDINGS=build/recordings $(PYTEST) tests/gpu
 	mkdir -p tests/recordings

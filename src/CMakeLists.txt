@@ -8,7 +8,8 @@ target_link_libraries(vramwhy_ring INTERFACE vramwhy_events)
 
 vramwhy_part(trace fmt::fmt PkgConfig::zstd)
 vramwhy_part(system fmt::fmt ${CMAKE_DL_LIBS})
-vramwhy_part(binaries PkgConfig::elfutils)
+vramwhy_part(binaries vramwhy_events fmt::fmt PkgConfig::elfutils PkgConfig::zstd PkgConfig::lz4)
+vramwhy_part(inspect vramwhy_binaries vramwhy_trace Threads::Threads)
 vramwhy_part(ledger vramwhy_trace)
 file(GLOB frameworks CONFIGURE_DEPENDS ledger/frameworks/*.inc)
 list(TRANSFORM frameworks REPLACE "(.+)" "#include \"\\1\"\n")
@@ -17,7 +18,7 @@ file(GENERATE OUTPUT generated/all_frameworks.inc CONTENT "${framework_includes}
 target_include_directories(vramwhy_ledger PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 vramwhy_part(collector vramwhy_ring vramwhy_system vramwhy_binaries vramwhy_ledger Threads::Threads)
 vramwhy_part(diagnose vramwhy_ledger)
-vramwhy_part(report vramwhy_diagnose nlohmann_json::nlohmann_json)
+vramwhy_part(report vramwhy_diagnose vramwhy_inspect nlohmann_json::nlohmann_json)
 
 file(GLOB command_sources CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(vramwhy ${command_sources})

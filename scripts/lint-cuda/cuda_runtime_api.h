@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #define __global__ __attribute__((global))
+#define __host__ __attribute__((host))
 #define __device__ __attribute__((device))
 
 struct dim3 {

@@ -14,6 +14,8 @@ class Binary {
   // Innermost first; all but the last are inlined. Never empty, though all of a frame may be unknown.
   std::vector<SourceFrame> frames_at(uint64_t address);
 
+  [[nodiscard]] const ElfFile& file() const { return *file_; }
+
  private:
   void load();
   void add_symbols(const ElfFile& file, unsigned table_type);

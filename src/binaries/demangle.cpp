@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <charconv>
 #include <cstdlib>
 #include <memory>
 #include <string_view>
@@ -9,13 +10,32 @@
 namespace vramwhy {
 namespace {
 
+// The demangler refuses very long symbols, as kernels' often are. Their leading names can still be read.
+std::string leading_names(std::string_view symbol) {
+  const bool nested = symbol.starts_with("_ZN");
+  std::string names;
+  for (symbol.remove_prefix(std::min(symbol.find_first_not_of("_ZNKL"), symbol.size()));
+       nested || names.empty();) {
+    size_t length = 0;
+    const auto [end, error] = std::from_chars(symbol.data(), symbol.data() + symbol.size(), length);
+    symbol.remove_prefix(end - symbol.data());
+    if (error != std::errc() || length > symbol.size()) break;
+    if (!symbol.starts_with("_GLOBAL__N"))
+      names.append(names.empty() ? "" : "::").append(symbol.substr(0, length));
+    symbol.remove_prefix(length);
+  }
+  return names;
+}
+
 std::string demangle(const std::string& symbol) {
   // The compiler's clones (.cold, .isra.0) and symbol versions are not part of the name.
   std::string plain = symbol.substr(0, symbol.find_first_of(".@", 1));
   if (!plain.starts_with("_Z")) return plain;
   const std::unique_ptr<char, decltype(&std::free)> text(
       abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : plain;
+  if (text) return text.get();
+  std::string names = leading_names(plain);
+  return names.empty() ? plain : names;
 }
 
 // The length of the operator's name at the start of `text`, whose brackets need not pair up; else 0.
@@ -31,6 +51,22 @@ size_t operator_length(std::string_view text) {
 }
 
 }  // namespace
+
+std::string family_of_kernel(std::string_view symbol) {
+  if (symbol.starts_with("_Z")) {
+    std::string names = leading_names(symbol);
+    return names.empty() ? short_name(std::string(symbol)) : names;
+  }
+  // A generated name, such as sm90_xmma_gemm_f16f16_128x64, goes on with its variant.
+  size_t end = symbol.find('_', 1);
+  for (int words = 1; end != std::string_view::npos && words < 3; ++words) {
+    const size_t next = symbol.find('_', end + 1);
+    if (symbol.substr(end, next - end).find_first_of("0123456789") != std::string_view::npos) break;
+    end = next;
+  }
+  if (end == std::string_view::npos) end = std::max<size_t>(1, symbol.find_last_not_of("0123456789") + 1);
+  return std::string(symbol.substr(0, end)) + (end < symbol.size() ? "*" : "");
+}
 
 std::string short_name(const std::string& symbol) {
   const std::string full = demangle(symbol);

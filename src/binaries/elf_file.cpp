@@ -45,6 +45,18 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
   return nullptr;
 }
 
+Bytes ElfFile::bytes_at(uint64_t address) const {
+  size_t size = 0;
+  const char* start = elf_rawfile(elf_, &size);
+  GElf_Phdr segment;
+  for (int i = 0; gelf_getphdr(elf_, i, &segment) != nullptr; ++i) {
+    const uint64_t within = address - segment.p_vaddr;
+    if (segment.p_type == PT_LOAD && within < segment.p_filesz && segment.p_offset + within < size)
+      return std::string_view(start, size).substr(segment.p_offset + within, segment.p_filesz - within);
+  }
+  return {};
+}
+
 std::string_view ElfFile::build_id() const {
   const void* bytes = nullptr;
   const ssize_t size = dwelf_elf_gnu_build_id(elf_, &bytes);

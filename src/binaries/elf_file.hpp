@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include "binaries/bytes.hpp"
 
 namespace vramwhy {
 
@@ -25,6 +26,9 @@ class ElfFile {
   // Raw bytes; empty if there is none.
   [[nodiscard]] std::string_view build_id() const;
   [[nodiscard]] bool has_section(std::string_view name) const;
+
+  // What is loaded from that address to the end of its segment. Empty if the file does not hold it.
+  [[nodiscard]] Bytes bytes_at(uint64_t address) const;
 
   // Whether the dynamic loader starts it, and so whether anything can be preloaded.
   [[nodiscard]] bool has_interpreter() const;

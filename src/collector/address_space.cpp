@@ -47,6 +47,13 @@ const AddressSpace::Library* AddressSpace::library_at(uint64_t address) const {
                                                                                 : &std::prev(after)->second;
 }
 
+std::pair<StringId, Bytes> AddressSpace::file_bytes_at(uint64_t address) const {
+  const Library* library = library_at(address);
+  if (library == nullptr) return {};
+  const std::optional<Binary>& binary = library->file->binary;
+  return {library->file->path, binary ? binary->file().bytes_at(address - library->bias) : Bytes()};
+}
+
 const std::vector<FrameId>& AddressSpace::frames_at(uint64_t return_address) {
   static const std::vector<FrameId> no_frames;
   const Library* library = library_at(return_address);

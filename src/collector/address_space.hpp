@@ -50,6 +50,9 @@ class AddressSpace {
   // Whether Python is shutting down on this stack. It runs exit handlers before it admits to that.
   bool is_finalizing(std::span<const uint64_t> words);
 
+  // The file that holds an address, and its bytes from there on. 0 and nothing if it is in no file.
+  [[nodiscard]] std::pair<StringId, Bytes> file_bytes_at(uint64_t address) const;
+
  private:
   struct Library {
     uint64_t end, bias;

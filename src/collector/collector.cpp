@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "collector/command_process.hpp"
+#include "collector/compilations.hpp"
 #include "collector/environment.hpp"
 #include "collector/folder.hpp"
 #include "collector/meters.hpp"
@@ -25,8 +26,12 @@ std::string write_trace(BatchQueue& queue, int descriptor, uint64_t start_ns) {
   TraceWriter writer(descriptor, symbols.symbols());
   Blamer blamer(symbols.symbols());
   Folder folder(blamer, [&](ImageId image, const Event& event) { writer.add(image, event); });
-  Translator translator(symbols, start_ns,
-                        [&](ImageId image, const Event& event) { folder.add(image, event); });
+  CompilationWatch compilations(blamer);
+  Translator translator(symbols, start_ns, [&](ImageId image, const Event& event) {
+    folder.add(image, event);
+    for (const Event& ended : compilations.follow(image, event, folder.ledger().processes()[image].facts()))
+      folder.add(image, ended);
+  });
   for (uint64_t flushed_ns = 0; !queue.is_finished();) {
     const auto batch = queue.pop(std::chrono::milliseconds(100));
     if (batch) translator.translate(*batch);

@@ -179,7 +179,13 @@ class Residency {
     });
     if (in_heap) heap_live_ += resident;
     note_copies(block);
-    add(ResidentKind::Heap, block, resident);
+    if (block.code_owner == 0 || blame(block).compiler != Compiler::None)
+      return add(ResidentKind::Heap, block, resident);
+    for (const auto& [owner, share] : process_.code().shares_of(block.code_owner)) {
+      Sum& sum = add(ResidentKind::KernelCode, share * resident, owner, blame(block).origin);
+      sum.estimated = sum.estimated || share != 1 || block.weight() != 1;
+      sum.stack = block.stack;
+    }
   }
 
   void add_rest_of_heap(const std::optional<glibc_heap::FreeMemory>& free_heap) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "binaries/demangle.hpp"
+#include "collector/module_facts.hpp"
 #include "collector/privacy.hpp"
 
 namespace vramwhy {
@@ -85,6 +86,12 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
                 {EventType::Fact, 0, event.time_ns, 0, symbols_.string(payload + '\0' + file.versioned_name),
                  Event::of(event::Fact{FactKind::LibraryFile}).body});
       }
+      break;
+    }
+    case EventType::DefineCode: {
+      const Event code =
+          describe_module(event.as<event::DefineCode>(), payload, image.pid, image.addresses, symbols_);
+      event = {code.type, event.thread, event.time_ns, event.stack, code.name, code.body};
       break;
     }
     case EventType::LibraryUnload:

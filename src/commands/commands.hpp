@@ -26,6 +26,12 @@ struct ReportOptions {
 int report_command(const ReportOptions& options);
 int diff_command(const ReportOptions& options);
 
+struct InspectFlags {
+  std::optional<std::string> gpu;
+  bool list = false, no_dependencies = false;
+};
+int inspect_command(const ReportOptions& report, const InspectFlags& flags);
+
 struct SpaceLimits {
   std::optional<std::string> most, growth;
 };

@@ -25,13 +25,33 @@ void add_suppress_option(CLI::App& app, std::vector<std::string>& files) {
       ->allow_extra_args(false);
 }
 
-void add_layout_options(CLI::App& app, ReportOptions& options) {
-  app.add_option("--at", options.at,
-                 "peak (default), end, a mark, MARK#N for its Nth time, or a time such as 1.5s");
+void add_output_options(CLI::App& app, ReportOptions& options) {
   app.add_option("--format", options.format, "text by default")
       ->check(CLI::IsMember({"text", "markdown", "json"}));
   app.add_option("-o,--output", options.output, "Write here instead of to stdout")->type_name("FILE");
   app.add_flag("--all", options.all, "Show everything, not only what fits a screen");
+}
+
+void add_layout_options(CLI::App& app, ReportOptions& options) {
+  app.add_option("--at", options.at,
+                 "peak (default), end, a mark, MARK#N for its Nth time, or a time such as 1.5s");
+  add_output_options(app, options);
+}
+
+CLI::App* add_inspect(CLI::App& parent, ReportOptions& report, InspectFlags& flags) {
+  CLI::App* app =
+      parent.add_subcommand("inspect", "List the GPU code in binaries and JIT caches; needs no GPU");
+  app->add_option("PATH", report.files, "Programs, libraries, objects, fatbins, cubins, PTX or folders")
+      ->required();
+  app->add_option_function<std::string>(
+         "--gpu", [&flags](const std::string& text) { flags.gpu = text; },
+         "Say whether it runs on sm_87, 8.7, orin and so on (default: this machine's)")
+      ->type_name("GPU");
+  app->add_flag("--list", flags.list, "Count images only, without unpacking their kernels");
+  app->add_flag("--no-dependencies", flags.no_dependencies, "Leave out the libraries that a file needs");
+  add_output_options(*app, report);
+  app->footer("Example: vramwhy inspect ./app ~/.nv/ComputeCache --gpu orin");
+  return app;
 }
 
 void add_limit_options(CLI::App& app, const std::string& space, SpaceLimits& limits) {
@@ -82,6 +102,8 @@ int dispatch(std::vector<std::string> words) {
   add_layout_options(*diff_app, report);
   diff_app->footer("Example: vramwhy diff app.vramwhy@warm-up app.vramwhy@end");
 
+  InspectFlags inspect;
+  const CLI::App* inspect_app = add_inspect(app, report, inspect);
   const CLI::App* doctor_app =
       app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
 
@@ -97,6 +119,7 @@ int dispatch(std::vector<std::string> words) {
   if (report_app->parsed()) return report_command(report);
   if (check_app->parsed()) return check_command(check);
   if (diff_app->parsed()) return diff_command(report);
+  if (inspect_app->parsed()) return inspect_command(report, inspect);
   if (doctor_app->parsed()) return doctor_command();
   fmt::print(stderr, "{}", app.help());
   return kBadUsage;

@@ -9,7 +9,7 @@ namespace vramwhy {
 void write_output(const std::string& text, const std::string& path, const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) {
     if (std::error_code absent; std::filesystem::equivalent(input, path, absent)) {
-      throw Error("{} is the trace itself; give -o another name", path);
+      throw Error("{} is one of the inputs; give -o another name", path);
     }
   }
   const bool to_stdout = path.empty() || path == "-";

@@ -7,7 +7,7 @@ namespace {
 
 int urgency_of(const Finding& finding) {
   if (finding.verdict == Verdict::Leak) return 3;
-  if (finding.ended_the_program) return 2;
+  if (finding.ended_the_program || !finding.alarm.empty()) return 2;
   return finding.verdict == Verdict::Inconclusive ? 1 : 0;
 }
 
@@ -85,19 +85,23 @@ std::vector<ProcessDiagnosis> diagnose(const Survey& survey) {
   }
 
   std::vector<ProcessDiagnosis> diagnoses;
-  for (const Evidence& evidence : cases) {
+  for (Evidence& evidence : cases) {
+    evidence.code = code_costs(evidence.process, evidence.at_peak, survey.blamer());
+    evidence.compilations = compile_costs(evidence.process, survey.blamer());
     std::vector<Finding> findings;
     for (const auto rule : rules::kAll) rule(evidence, findings);
     for (Finding& finding : findings) complete(finding, evidence);
     diagnoses.push_back({evidence.history.iterations,
-                         sensitivity_of(evidence.process.facts(), evidence.history), std::move(findings)});
+                         sensitivity_of(evidence.process.facts(), evidence.history), std::move(findings),
+                         evidence.code, evidence.compilations});
   }
   return diagnoses;
 }
 
 void rank(std::vector<Finding>& findings) {
   std::stable_sort(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
-    return std::tuple(urgency_of(a), a.bytes, a.count) > std::tuple(urgency_of(b), b.bytes, b.count);
+    return std::tuple(urgency_of(a), a.bytes + a.bytes_elsewhere, a.count) >
+           std::tuple(urgency_of(b), b.bytes + b.bytes_elsewhere, b.count);
   });
 }
 

@@ -8,6 +8,8 @@ struct ProcessDiagnosis {
   Iterations iterations;
   Sensitivity sensitivity;
   std::vector<Finding> findings;
+  std::vector<CodeCost> code;
+  std::vector<CompileCost> compilations;
 };
 
 // By ImageId. Findings cover the whole run.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "diagnose/code_costs.hpp"
 #include "diagnose/finding.hpp"
 #include "diagnose/history.hpp"
 
@@ -16,6 +17,8 @@ struct Evidence {
   const ProcessHistory& history;
   BySpace at_peak, at_end, at_out_of_memory;
   BySpace at_work_end;  // the host only
+  std::vector<CodeCost> code;
+  std::vector<CompileCost> compilations;
 
   [[nodiscard]] const Blame& blame(StackId stack) const {
     return survey.blamer().blame(stack, process.facts().executable);

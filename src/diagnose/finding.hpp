@@ -36,6 +36,8 @@ struct Finding {
   double objects_per_second = 0;
   std::optional<double> objects_per_iteration;
   std::optional<double> seconds_until_full;
+  uint64_t bytes_elsewhere = 0;  // what the same cause costs in other spaces, which counts in its rank
+  std::string alarm;             // the heading of a fault that is no leak, but as urgent
   bool ended_the_program = false;
 };
 

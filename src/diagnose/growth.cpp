@@ -70,7 +70,11 @@ std::optional<double> end_of_loop(const Trend& trend, const Evidence& evidence) 
 // being a loop.
 bool is_setting_up(const Trend& trend, const History& history, const Evidence& evidence) {
   const Blame& blame = evidence.blame(history.main_stack());
-  if (blame.loading) return true;
+  // If modules or contexts leak, that shows in their count.
+  if (blame.loading || history.holds_code) return true;
+  if (blame.compiler != Compiler::None &&
+      static_cast<double>(evidence.process.code().compilations().size()) < kLeastObjects)
+    return true;
   if (history.kind != ObjectKind::HeapBlock || (blame.product.empty() && blame.driver_call.empty()))
     return false;
   if (trend.span() < kAlwaysLongEnoughSeconds) return true;

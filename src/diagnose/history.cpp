@@ -69,6 +69,8 @@ class Chronicler final : public LedgerObserver {
     if (weight != 1) processes_[image_].sample_interval = object.detail;
     History& history = history_of(space_of(object.kind, object.gpu), object.kind, BlockUse::Unknown, maker);
     history.pool = pool;
+    history.holds_code =
+        history.holds_code || (object.kind == ObjectKind::HeapBlock && object.code_owner != 0);
     note_collection(history, bytes, sign);
     if (weight == 1)
       sign > 0 ? history.regrowth.made(object.handle, bytes, when())

@@ -25,6 +25,7 @@ struct History {
   double made = 0, released = 0;
   uint64_t first_made_ns = 0, last_made_ns = 0;
   StringId call = 0;
+  bool holds_code = false;  // heap that the driver took to load kernels
   const Framework* pool =
       nullptr;  // if these are a pool's blocks, or the segments of one whose blocks are unknown
 

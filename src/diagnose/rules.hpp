@@ -12,6 +12,9 @@ using Findings = std::vector<Finding>;
 void growth(const Evidence& evidence, Findings& findings);
 void out_of_memory(const Evidence& evidence, Findings& findings);
 void extra_contexts(const Evidence& evidence, Findings& findings);
+void loaded_code(const Evidence& evidence, Findings& findings);
+void ptx_compilation(const Evidence& evidence, Findings& findings);
+void teardown_spike(const Evidence& evidence, Findings& findings);
 void library_startup(const Evidence& evidence, Findings& findings);
 void local_memory(const Evidence& evidence, Findings& findings);
 void spike(const Evidence& evidence, Findings& findings);
@@ -25,14 +28,21 @@ void fork_copies(const Evidence& evidence, Findings& findings);
 void misleading_meter(const Evidence& evidence, Findings& findings);
 
 // In this order, so that a later rule can leave alone what an earlier one has explained.
-inline constexpr std::array kAll{growth,   out_of_memory, extra_contexts,  library_startup,  local_memory,
-                                 spike,    idle_pool,     framework_pools, reference_cycles, pinned_rounding,
-                                 rounding, retained_heap, fork_copies,     misleading_meter};
+inline constexpr std::array kAll{
+    growth,          out_of_memory, loaded_code,   ptx_compilation, teardown_spike,  extra_contexts,
+    library_startup, local_memory,  spike,         idle_pool,       framework_pools, reference_cycles,
+    pinned_rounding, rounding,      retained_heap, fork_copies,     misleading_meter};
 
 inline bool leaks_at(const Findings& findings, const Site& site) {
   return std::any_of(findings.begin(), findings.end(), [&](const Finding& found) {
     return found.verdict == Verdict::Leak && found.site == site;
   });
+}
+
+inline const Finding* find_rule(const Findings& findings, std::string_view rule) {
+  const auto found =
+      std::find_if(findings.begin(), findings.end(), [&](const Finding& next) { return next.rule == rule; });
+  return found == findings.end() ? nullptr : &*found;
 }
 
 }  // namespace vramwhy::rules

@@ -37,6 +37,7 @@ struct Block {
   uint64_t address = 0;  // of a block of buffers
   StringId kernel = 0;   // the kernel that it was made for
   StringId code_owner = 0;
+  uint64_t grown_bytes = 0;  // of local memory: what eager loading added for kernels that may never run
 
   // NVML counts a block only while its first handle lives. Duplicates and exports still keep it alive.
   bool counted = true;

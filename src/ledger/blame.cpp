@@ -124,6 +124,14 @@ void find_circumstances(const std::vector<JudgedFrame>& frames, Blame& blame) {
   blame.from_allocator = !frames.empty() && is_allocator_library(frames.front().library);
   blame.framework = framework_of_library(blame.owner);
   for (const JudgedFrame& frame : frames) {
+    if (frame.function == "dlopen" || file_name(frame.library).starts_with("ld-linux")) {
+      blame.compiler = Compiler::None;  // it is only being loaded
+      break;
+    }
+    if (blame.compiler != Compiler::None && file_name(frame.library).starts_with("libcuda.so")) break;
+    if (blame.compiler == Compiler::None) blame.compiler = compiler_of(frame.library, frame.function);
+  }
+  for (const JudgedFrame& frame : frames) {
     if (file_name(frame.library).starts_with("libcuda.so") &&
         (!frame.function.empty() || blame.driver_call.empty())) {
       blame.driver_call = frame.function.empty() ? "the CUDA driver" : frame.function;
@@ -195,7 +203,7 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
   if (blame.site.empty()) blame.entry = find_entry(threads.front(), threads.front().size());
   blame.origin = origins_
                      .try_emplace({blame.site, blame.owner, blame.backward ? "backward pass" : blame.entry,
-                                   blame.product, blame.driver_call.empty()},
+                                   blame.product, blame.driver_call.empty(), blame.compiler},
                                   origins_.size() + 1)
                      .first->second;
   return blame;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ledger/frameworks.hpp"
+#include "trace/kinds.hpp"
 #include "trace/symbols.hpp"
 
 namespace vramwhy {
@@ -30,6 +31,7 @@ struct Blame {
   std::string_view entry;        // the function that the site called, if it is on the stack
   std::string_view driver_call;  // the driver's public function; empty if the driver is not on the stack
   const Framework* framework = nullptr;  // if the owner keeps a pool
+  Compiler compiler = Compiler::None;    // if one is at work
   bool backward = false;                 // in PyTorch's backward pass
   bool started_thread = false;           // the site only started the thread that asked
   bool python = false;                   // the site is a line of Python
@@ -59,7 +61,8 @@ class Blamer {
  private:
   const Symbols& symbols_;
   std::unordered_map<uint64_t, Blame> known_;
-  std::map<std::tuple<Site, std::string_view, std::string_view, std::string_view, bool>, uint64_t> origins_;
+  std::map<std::tuple<Site, std::string_view, std::string_view, std::string_view, bool, Compiler>, uint64_t>
+      origins_;
 };
 
 }  // namespace vramwhy

@@ -1,5 +1,6 @@
 #include "ledger/block_uses.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace vramwhy {
@@ -52,34 +53,58 @@ Block* BlockUses::largest_of(const std::vector<uint64_t>& blocks) {
 
 // A new context gives each resident thread a stack of 1 KiB and a reserve, measured at about 580 bytes. The
 // block that comes nearest to that is its local memory; on a small GPU it is not the largest.
-void BlockUses::give_to_new_context(const std::vector<uint64_t>& blocks, uint64_t context) {
+double BlockUses::distance_from_local_memory(const Block& block) const {
   constexpr double kLeastPerThread = 1024, kUsualPerThread = 1600;
-  Block* local = nullptr;
-  double nearest = 0;
+  const auto& device = gpus_.at(block.gpu).cuda;
+  if (!device || device->resident_threads == 0) return INFINITY;
+  const double per_thread = static_cast<double>(block.bytes) / static_cast<double>(device->resident_threads);
+  return per_thread < kLeastPerThread ? INFINITY : std::abs(per_thread - kUsualPerThread);
+}
+
+// Under eager loading, what the driver takes after that block is kernel code, whose stack frames may make it
+// replace the block with a larger one.
+void BlockUses::give_to_new_context(const std::vector<uint64_t>& blocks, uint64_t context,
+                                    const std::vector<Block>& freed) {
+  std::optional<Block> first_local;
+  const auto consider = [&](const Block& block) {
+    if (distance_from_local_memory(block) <
+        (first_local ? distance_from_local_memory(*first_local) : INFINITY))
+      first_local = block;
+  };
+  if (code_.fills_new_contexts()) std::for_each(freed.begin(), freed.end(), consider);
+  for (const uint64_t id : blocks) {
+    if (const Block* block = backing_.find(id)) consider(*block);
+  }
+  std::vector<uint64_t> later;
   for (const uint64_t id : blocks) {
     Block* block = backing_.find(id);
     if (block == nullptr) continue;
-    block->use = BlockUse::Context;
     block->context = context;
-    const auto& device = gpus_.at(block->gpu).cuda;
-    const double per_thread =
-        !device || device->resident_threads == 0
-            ? 0
-            : static_cast<double>(block->bytes) / static_cast<double>(device->resident_threads);
-    if (per_thread < kLeastPerThread ||
-        (local != nullptr && std::abs(per_thread - kUsualPerThread) >= nearest))
-      continue;
-    local = block;
-    nearest = std::abs(per_thread - kUsualPerThread);
+    block->use = first_local && id == first_local->id ? BlockUse::LocalMemory : BlockUse::Context;
+    if (!first_local || id <= first_local->id || !code_.fills_new_contexts()) continue;
+    block->use = BlockUse::Code;
+    block->code_owner = kEveryLibrary;
+    later.push_back(id);
   }
-  if (local != nullptr) local->use = BlockUse::LocalMemory;
+  if (Block* grown = first_local && backing_.find(first_local->id) == nullptr ? largest_of(later) : nullptr) {
+    grown->use = BlockUse::LocalMemory;
+    grown->grown_bytes = grown->bytes - std::min(grown->bytes, first_local->bytes);
+    grown->code_owner = code_.owner_of_largest_frame();
+  }
 }
 
-void BlockUses::begin_call(uint32_t thread, const event::CallBegin& call, StringId name,
-                           CallSubject subject) {
+StringId BlockUses::code_being_loaded(uint32_t thread) {
+  const OpenCall* call = innermost(thread);
+  if (call == nullptr) return 0;
+  const bool makes_context = call->begin.role == CallRole::Context && !call->blocks.empty();
+  return makes_context && code_.fills_new_contexts() ? kEveryLibrary : call->subject.code_owner;
+}
+
+void BlockUses::begin_call(uint32_t thread, const event::CallBegin& call, StringId name) {
+  const bool is_about_code = call.role == CallRole::Code || call.role == CallRole::Launch;
   constexpr uint64_t kHeapLimit = 2;  // CU_LIMIT_MALLOC_HEAP_SIZE
   if (call.role == CallRole::Limit && call.subject == kHeapLimit) device_heap_bytes_ = call.value;
-  calls_[thread].push_back({call, name, subject});
+  calls_[thread].push_back({call, name, is_about_code ? code_.subject_of(call.subject) : CallSubject()});
 }
 
 void BlockUses::block_made(uint32_t thread, Block& block) {
@@ -97,8 +122,10 @@ void BlockUses::block_made(uint32_t thread, Block& block) {
 }
 
 void BlockUses::block_freed(uint32_t thread, const Block& block) {
-  if (OpenCall* call = innermost(thread); call != nullptr && block.use == BlockUse::LocalMemory)
-    call->freed_local_memory = true;
+  OpenCall* call = innermost(thread);
+  if (call == nullptr) return;
+  if (block.use == BlockUse::LocalMemory) call->freed_local_memory = block;
+  if (!call->blocks.empty() && block.id >= call->blocks.front()) call->freed.push_back(block);
 }
 
 void BlockUses::object_made(uint32_t thread, const event::Create& object, StringId call_name) {
@@ -123,9 +150,12 @@ void BlockUses::end_call(uint32_t thread, uint64_t context) {
   OpenCall* call = innermost(thread);
   if (call == nullptr) return;
   if (call->begin.role == CallRole::Context) {
-    give_to_new_context(call->blocks, call->made_context != 0 ? call->made_context : context);
+    give_to_new_context(call->blocks, call->made_context != 0 ? call->made_context : context, call->freed);
   } else if (Block* replacement = call->freed_local_memory ? largest_of(call->blocks) : nullptr) {
     replacement->use = BlockUse::LocalMemory;
+    const Block& old = *call->freed_local_memory;
+    if (call->begin.role == CallRole::Code && code_.fills_new_contexts() && replacement->bytes > old.bytes)
+      replacement->grown_bytes = replacement->bytes - old.bytes + old.grown_bytes;
   }
   saw_context(thread, context);
   calls_[thread].pop_back();

@@ -6,20 +6,17 @@
 
 #include "ledger/backing.hpp"
 #include "ledger/gpus.hpp"
+#include "ledger/kernel_code.hpp"
 
 namespace vramwhy {
-
-// What a call is about, as far as the ledger can tell from its handle.
-struct CallSubject {
-  StringId kernel = 0, code_owner = 0;
-};
 
 // Decides what each block is for, from the hooked call that its thread was in.
 class BlockUses {
  public:
-  BlockUses(BackingTable& backing, GpuTable& gpus) : backing_(backing), gpus_(gpus) {}
+  BlockUses(BackingTable& backing, GpuTable& gpus, const KernelCode& code)
+      : backing_(backing), gpus_(gpus), code_(code) {}
 
-  void begin_call(uint32_t thread, const event::CallBegin& call, StringId name, CallSubject subject);
+  void begin_call(uint32_t thread, const event::CallBegin& call, StringId name);
   void end_call(uint32_t thread, uint64_t context);
 
   void block_made(uint32_t thread, Block& block);
@@ -32,6 +29,9 @@ class BlockUses {
   // blocks that the thread took outside all calls are that context's.
   void saw_context(uint32_t thread, uint64_t context);
 
+  // The owner of the kernel code that the thread is loading, or 0.
+  StringId code_being_loaded(uint32_t thread);
+
  private:
   struct OpenCall {
     event::CallBegin begin;
@@ -39,15 +39,19 @@ class BlockUses {
     CallSubject subject;
     std::vector<uint64_t> blocks;
     uint64_t made_context = 0;
-    bool freed_local_memory = false;
+    std::optional<Block> freed_local_memory;
+    std::vector<Block> freed;  // of its own blocks
   };
 
   OpenCall* innermost(uint32_t thread);
   Block* largest_of(const std::vector<uint64_t>& blocks);
-  void give_to_new_context(const std::vector<uint64_t>& blocks, uint64_t context);
+  void give_to_new_context(const std::vector<uint64_t>& blocks, uint64_t context,
+                           const std::vector<Block>& freed = {});
+  [[nodiscard]] double distance_from_local_memory(const Block& block) const;
 
   BackingTable& backing_;
   GpuTable& gpus_;
+  const KernelCode& code_;
   std::map<uint32_t, std::vector<OpenCall>> calls_;    // by thread
   std::map<uint32_t, std::vector<uint64_t>> outside_;  // by thread, since it last showed its context
   std::set<uint64_t> contexts_;

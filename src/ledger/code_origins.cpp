@@ -44,6 +44,7 @@ constexpr auto kProducts = std::to_array<Product>({
     {"NPP", "libnpp", "nppi"},
     {"nvJPEG", "libnvjpeg", "nvjpeg"},
     {"NVRTC", "libnvrtc", "nvrtc"},
+    {"nvJitLink", "libnvJitLink", "nvJitLink"},
     {"TensorRT", "libnvinfer", "createInfer"},
 });
 
@@ -119,6 +120,15 @@ bool hands_something_over(std::string_view function) {
 bool takes_something_back(std::string_view function) {
   return contains_any(lowercase(function), {"destroy", "free", "close", "release", "delete", "~", "fini",
                                             "dispose", "unref", "clean", "shutdown", "unload", "stop"});
+}
+
+Compiler compiler_of(std::string_view library, std::string_view function) {
+  const std::string_view name = file_name(library);
+  if (starts_with_any(name, {"libnvidia-ptxjitcompiler", "libnvidia-nvvm"})) return Compiler::Driver;
+  if (name.starts_with("libnvrtc") || function == "nvrtcCompileProgram") return Compiler::Nvrtc;
+  return name.starts_with("libnvJitLink") || starts_with_any(function, {"nvJitLink", "__nvJitLink"})
+             ? Compiler::NvJitLink
+             : Compiler::None;
 }
 
 bool is_pytorch_library(std::string_view path) {

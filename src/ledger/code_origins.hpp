@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "trace/kinds.hpp"
+
 // Whose code is it? These judge by paths and names alone, so they hold on any machine.
 namespace vramwhy {
 
@@ -26,6 +28,8 @@ std::string_view product_of_function(std::string_view function);
 // Whether a function's name says that its caller gets something to release: foo_open, cudnnCreate.
 bool hands_something_over(std::string_view function);
 bool takes_something_back(std::string_view function);
+
+Compiler compiler_of(std::string_view library, std::string_view function);
 
 bool is_pytorch_library(std::string_view path);
 bool is_python_interpreter(std::string_view path);

@@ -160,7 +160,7 @@ class GpuRows {
   }
 
   void add_block(const Block& block) {
-    const auto bytes = static_cast<int64_t>(block.bytes);
+    auto bytes = static_cast<int64_t>(block.bytes);
     if (!block.counted) {
       beside_.add(
           make_key(RowKind::Exported, blame(block.export_stack != 0 ? block.export_stack : block.stack),
@@ -182,7 +182,13 @@ class GpuRows {
         make_key(kind_of(block.use, maker), maker, block.call != 0 ? text(block.call) : maker.driver_call);
     if (block.use == BlockUse::LocalMemory || block.use == BlockUse::DeviceHeap)
       key.subject = text(block.kernel);
-    if (block.use == BlockUse::Code && block.code_owner != 0) key.owner = file_name(text(block.code_owner));
+    if (block.use == BlockUse::Code && block.code_owner != 0) return add_code(key, block.code_owner, bytes);
+    if (block.grown_bytes != 0 && block.code_owner != 0) {
+      RowKey grown = key;
+      grown.subject = kLoadedKernels;
+      add_code(grown, block.code_owner, static_cast<int64_t>(block.grown_bytes));
+      bytes -= static_cast<int64_t>(block.grown_bytes);
+    }
     if (block.use == BlockUse::Arrays) key.subject = "arrays";
     // A block of code or of graphs goes on to hold what others load.
     const bool shared = block.use == BlockUse::Code || block.use == BlockUse::Graphs;
@@ -192,6 +198,18 @@ class GpuRows {
     if (block.use == BlockUse::LocalMemory) row.note = describe_local_memory(block);
   }
 
+  void add_code(RowKey key, StringId owner, int64_t bytes) {
+    const auto shares = process_.code().shares_of(owner);
+    int64_t left = bytes;
+    for (const auto& share : shares) {
+      const int64_t part =
+          &share == &shares.back() ? left : static_cast<int64_t>(share.second * static_cast<double>(bytes));
+      set_code_owner(key, text(share.first));
+      rows_.add(key, part, 0, true);
+      left -= part;
+    }
+  }
+
   bool is_first_of_context(const Block& block) {
     return block.use == BlockUse::Context && block.context != 0 && contexts_.insert(block.context).second;
   }
@@ -199,10 +217,10 @@ class GpuRows {
   [[nodiscard]] std::string describe_local_memory(const Block& block) const {
     const auto& device = process_.gpus().all().at(gpu_).cuda;
     if (!device || device->resident_threads == 0) return "";
-    return fmt::format(
-        "{:.1f} KiB x {} threads",
-        static_cast<double>(block.bytes) / static_cast<double>(device->resident_threads) / 1024,
-        device->resident_threads);
+    return fmt::format("{:.1f} KiB x {} threads",
+                       static_cast<double>(block.bytes - block.grown_bytes) /
+                           static_cast<double>(device->resident_threads) / 1024,
+                       device->resident_threads);
   }
 
   // Objects with no block of their own lie in spare room: a pool's, another block's, or the context's.

@@ -24,6 +24,8 @@ RowKind kind_of(ResidentKind kind) {
       return RowKind::File;
     case ResidentKind::Driver:
       return RowKind::Driver;
+    case ResidentKind::KernelCode:
+      return RowKind::KernelCode;
     case ResidentKind::Recorder:
       return RowKind::Recorder;
   }
@@ -39,14 +41,15 @@ Breakdown break_down_host(const ProcessLedger& process, Blamer& blamer) {
     const auto resident = event.as<event::Resident>();
     const std::string_view name = blamer.symbols().text(event.name);
     RowKey key{kind_of(resident.kind), std::string(file_name(name)), std::string(product_of_library(name))};
-    if (event.stack != 0)
-      key = make_key(key.kind, blamer.blame(event.stack, process.facts().executable), name);
-    if (key.kind == RowKind::Heap && key.product.empty() &&
-        !blamer.blame(event.stack, process.facts().executable).driver_call.empty())
-      key.subject = "the CUDA driver";
+    const Blame& blame = blamer.blame(event.stack, process.facts().executable);
+    const bool is_code = key.kind == RowKind::KernelCode;
+    if (event.stack != 0) key = make_key(key.kind, blame, is_code ? blame.driver_call : name);
+    if (is_code) set_code_owner(key, name);
+    if (key.kind == RowKind::Heap && key.product.empty() && !blame.driver_call.empty())
+      key.subject = blame.compiler == Compiler::None ? "the CUDA driver" : name_of(blame.compiler);
     if (key.kind == RowKind::Pinned && is_pytorch_library(key.owner)) key.subject = "PyTorch";
     Row& row = rows.add(key, static_cast<int64_t>(resident.bytes), resident.count, resident.estimated != 0);
-    if (event.stack != 0)
+    if (event.stack != 0 && !is_code)
       row.allocated_bytes = row.allocated_bytes.value_or(0) + static_cast<int64_t>(resident.allocated_bytes);
   }
   Breakdown breakdown = balance(rows, process.total_on(kHost));

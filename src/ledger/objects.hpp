@@ -20,7 +20,7 @@ struct Object {
   uint64_t handle, bytes, gpu, context, detail;  // as in event::Create
   StackId stack;
   StringId call;
-  StringId code_owner = 0;  // the binary that holds a module's image
+  StringId code_owner = 0;  // the binary that holds a module's image, or whose code a heap block is for
   bool imported = false;    // memory that another process, or another handle, pays for
   uint64_t references = 1;
   bool inherited = false;  // from the parent, through fork

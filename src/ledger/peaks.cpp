@@ -5,12 +5,8 @@ namespace vramwhy {
 namespace {
 
 uint64_t bytes_in_use(const HostState& host) {
-  uint64_t bytes = host.reading.resident_bytes;
-  for (const Event& row : host.rows) {
-    if (const auto resident = row.as<event::Resident>(); resident.kind == ResidentKind::FreeHeap)
-      bytes -= std::min(bytes, resident.bytes);
-  }
-  return bytes;
+  return host.reading.resident_bytes -
+         std::min(host.reading.resident_bytes, host.bytes_of(ResidentKind::FreeHeap));
 }
 
 // Freeing leaves RSS where it was, so a reading just after a program has freed everything is often the

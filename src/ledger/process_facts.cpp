@@ -1,15 +1,10 @@
 #include "ledger/process_facts.hpp"
 
 #include "ledger/code_origins.hpp"
+#include "trace/text.hpp"
 
 namespace vramwhy {
 namespace {
-
-std::pair<std::string, std::string> split_once(std::string_view text, char separator) {
-  const size_t at = text.find(separator);
-  return {std::string(text.substr(0, at)),
-          at == std::string_view::npos ? "" : std::string(text.substr(at + 1))};
-}
 
 void apply_fact(ProcessFacts& facts, FactKind kind, StringId name, std::string_view text) {
   switch (kind) {
@@ -48,6 +43,9 @@ void apply_fact(ProcessFacts& facts, FactKind kind, StringId name, std::string_v
       break;
     case FactKind::UnknownPython:
       facts.unknown_python = text.substr(0, text.find(" ("));
+      break;
+    case FactKind::EagerLoading:
+      facts.eager_loading = true;
       break;
     case FactKind::BlindSpot:
       facts.blind_spots.insert(split_once(text, '\0'));

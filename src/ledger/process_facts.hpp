@@ -34,6 +34,7 @@ struct ProcessFacts {
   std::optional<EndReason> end;
   std::optional<event::ExitStatus> exit;
   bool saw_own_exit = false, saw_oom_kill = false;
+  bool eager_loading = false;
 
   // Each is empty unless something could not be seen, and then says why.
   std::string undecoded_driver, unrecorded, meter_failure, unknown_python;
@@ -44,6 +45,11 @@ struct ProcessFacts {
 
   // When the program stopped working and began to exit, or was last seen.
   [[nodiscard]] uint64_t work_end_ns() const { return shutdown_ns.value_or(last_ns); }
+
+  // Empty if it is not set.
+  [[nodiscard]] std::string variable(const std::string& name) const {
+    return environment.contains(name) ? environment.at(name) : "";
+  }
 
   [[nodiscard]] bool uses_glibc_heap() const;
 

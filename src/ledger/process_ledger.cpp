@@ -45,16 +45,19 @@ void ProcessLedger::apply(const Event& event) {
     case EventType::Resident:
       return next_host_rows_.push_back(event);
     case EventType::HostReading:
-      host_ = {event.as<event::HostReading>(), event.time_ns, std::exchange(next_host_rows_, {})};
-      return;
+      return read_host(event);
+    case EventType::Code:
+      return code_.load(event);
+    case EventType::Compilation:
+      return code_.compile(event);
     case EventType::FirstLaunch:
+      code_.launch(event.as<event::FirstLaunch>().kernel, event.stack);
       uses_.saw_context(event.thread, event.as<event::FirstLaunch>().context);
       if (const uint64_t gpu = event.as<event::FirstLaunch>().gpu; gpu != kNoGpu)
         gpus_.at(gpus_.key_of(gpu)).launched = true;
       return;
     case EventType::CallBegin:
-      return uses_.begin_call(event.thread, event.as<event::CallBegin>(), event.name,
-                              subject_of(event.as<event::CallBegin>()));
+      return uses_.begin_call(event.thread, event.as<event::CallBegin>(), event.name);
     case EventType::CallEnd:
       return uses_.end_call(event.thread, event.as<event::CallEnd>().context);
     case EventType::Create:
@@ -108,14 +111,14 @@ void ProcessLedger::apply_backing(const Event& event) {
 
 void ProcessLedger::create(const Event& event) {
   const auto made = event.as<event::Create>();
-  if (made.kind == ObjectKind::Kernel) {
-    kernels_[made.handle] = {event.name, made.detail};
-    return;
-  }
+  if (made.kind == ObjectKind::Kernel) return code_.name_kernel(made.handle, event.name, made.detail);
   Object object{made.kind,    made.handle, made.bytes,  gpus_.key_of(made.gpu),
                 made.context, made.detail, event.stack, event.name};
-  if (made.kind == ObjectKind::Module || made.kind == ObjectKind::Library)
+  if (made.kind == ObjectKind::Module || made.kind == ObjectKind::Library) {
+    code_.module_made(made);
     object.code_owner = facts_.library_at(made.detail);
+  }
+  if (made.kind == ObjectKind::HeapBlock) object.code_owner = uses_.code_being_loaded(event.thread);
   if (made.kind == ObjectKind::PoolBlock) open_pools_.insert(symbols_.text(event.name));
   uses_.object_made(event.thread, made, event.name);
   objects_.create(object);
@@ -145,20 +148,17 @@ void ProcessLedger::compare(const event::GpuReading& reading, uint64_t time_ns) 
   }
 }
 
-// Follows a function back through its kernel and module to the image that it was loaded from.
-CallSubject ProcessLedger::subject_of(const event::CallBegin& call) const {
-  constexpr int kLongestChain = 4;
-  if (call.role != CallRole::Code && call.role != CallRole::Launch) return {};
-  CallSubject subject;
-  uint64_t handle = call.subject;
-  for (int i = 0; i < kLongestChain && kernels_.contains(handle); ++i) {
-    if (subject.kernel == 0) subject.kernel = kernels_.at(handle).name;
-    handle = kernels_.at(handle).source;
+void ProcessLedger::read_host(const Event& reading) {
+  host_ = {reading.as<event::HostReading>(), reading.time_ns, std::exchange(next_host_rows_, {})};
+  code_.read_free_heap(reading.time_ns, host_->bytes_of(ResidentKind::FreeHeap));
+}
+
+uint64_t HostState::bytes_of(ResidentKind kind) const {
+  uint64_t bytes = 0;
+  for (const Event& row : rows) {
+    if (row.as<event::Resident>().kind == kind) bytes += row.as<event::Resident>().bytes;
   }
-  const Object* module = objects_.find(ObjectKind::Library, handle);
-  if (module == nullptr) module = objects_.find(ObjectKind::Module, handle);
-  subject.code_owner = module != nullptr ? module->code_owner : facts_.library_at(handle);
-  return subject;
+  return bytes;
 }
 
 uint64_t ProcessLedger::total_on(uint64_t space) const {

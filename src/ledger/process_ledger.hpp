@@ -32,6 +32,8 @@ struct HostState {
   event::HostReading reading;
   uint64_t time_ns;
   std::vector<Event> rows;  // Resident events
+
+  [[nodiscard]] uint64_t bytes_of(ResidentKind kind) const;
 };
 
 // What one process image holds, after the events that it has been given.
@@ -53,6 +55,7 @@ class ProcessLedger {
   [[nodiscard]] const BackingTable& backing() const { return backing_; }
   [[nodiscard]] const ObjectTable& objects() const { return objects_; }
   [[nodiscard]] const GpuTable& gpus() const { return gpus_; }
+  [[nodiscard]] const KernelCode& code() const { return code_; }
   [[nodiscard]] const std::optional<HostState>& host() const { return host_; }
   [[nodiscard]] const auto& failures() const { return failures_; }
 
@@ -77,10 +80,6 @@ class ProcessLedger {
   [[nodiscard]] uint64_t most_alive(uint64_t gpu, ObjectKind kind) const;
 
  private:
-  struct KernelHandle {
-    StringId name;
-    uint64_t source;
-  };
   struct Population {
     uint64_t now, most;
   };
@@ -89,7 +88,7 @@ class ProcessLedger {
   void create(const Event& event);
   void count(const Object& object, int sign);
   void compare(const event::GpuReading& reading, uint64_t time_ns);
-  [[nodiscard]] CallSubject subject_of(const event::CallBegin& call) const;
+  void read_host(const Event& reading);
 
   const Symbols& symbols_;
   LedgerObserver* observer_;
@@ -98,12 +97,12 @@ class ProcessLedger {
 
   ObjectTable objects_;
   GpuTable gpus_;
-  BlockUses uses_{backing_, gpus_};
+  KernelCode code_{symbols_, facts_};
+  BlockUses uses_{backing_, gpus_, code_};
   std::optional<HostState> host_;
   std::vector<Event> next_host_rows_;
   std::set<std::string_view> open_pools_;
 
-  std::unordered_map<uint64_t, KernelHandle> kernels_;
   std::map<std::pair<uint64_t, ObjectKind>, Population> populations_;
   std::map<std::tuple<StringId, StackId, uint64_t>, FailedCalls> failures_;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ledger/code_origins.hpp"
+
 namespace vramwhy {
 
 std::string_view name_of(RowKind kind) {
@@ -76,6 +78,13 @@ RowKey make_key(RowKind kind, const Blame& blame, std::string_view fallback_call
                                                                         : blame.entry;
   return {kind,      std::string(file_name(blame.owner)), std::string(blame.product), std::string(call), "",
           blame.site};
+}
+
+void set_code_owner(RowKey& key, std::string_view path) {
+  if (key.owner != file_name(path) && !key.site.empty() && key.site.binary != file_name(path))
+    key.product = product_of_library(path);
+  if (key.site.binary == file_name(path) && key.owner != key.site.binary) key.product.clear();
+  key.owner = file_name(path);
 }
 
 Row& RowSet::add(const RowKey& key, int64_t bytes, uint64_t count, bool estimated) {

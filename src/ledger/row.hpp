@@ -47,6 +47,9 @@ enum class RowKind {
 
 std::string_view name_of(RowKind kind);
 
+// The subject of the local memory that eager loading added.
+constexpr std::string_view kLoadedKernels = "loaded kernels";
+
 // What makes two pieces of memory the same row.
 struct RowKey {
   RowKind kind;
@@ -55,6 +58,11 @@ struct RowKey {
   std::string call;     // the function that the site called
   std::string subject;  // by kind: the kernel, limit or pool that it is about
   Site site;
+
+  // Whether a context costs this with no kernel code in it.
+  [[nodiscard]] bool is_context_cost() const {
+    return kind == RowKind::Context || (kind == RowKind::LocalMemory && subject != kLoadedKernels);
+  }
 
   auto operator<=>(const RowKey&) const = default;
 };
@@ -69,6 +77,9 @@ struct Row : RowKey {
 
 // `fallback_call` is used when the stack does not show what the site called.
 RowKey make_key(RowKind kind, const Blame& blame, std::string_view fallback_call);
+
+// Charges a row to the file that holds the code, whoever caused it to be loaded.
+void set_code_owner(RowKey& key, std::string_view path);
 
 // Sums memory into rows.
 class RowSet {

@@ -76,6 +76,7 @@ void Survey::follow(ImageId image, const NumberedEvent& next) {
   Timeline& timeline = timelines_[image];
   const ProcessLedger& process = ledger_.apply(image, event);
   timeline.peaks.update(process, event, next.number);
+  timeline.teardown.update(process, event);
   tree_.update(image, process, event);
 
   if (event.type == EventType::HostReading && !shut_down_.contains(image)) {

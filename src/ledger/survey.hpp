@@ -4,6 +4,7 @@
 #include "ledger/ledger.hpp"
 #include "ledger/moment.hpp"
 #include "ledger/peaks.hpp"
+#include "ledger/teardown.hpp"
 #include "ledger/tree_totals.hpp"
 #include "trace/reader.hpp"
 
@@ -28,6 +29,7 @@ struct Timeline {
   uint64_t first_event = 0, last_event = 0;
   uint64_t last_working_reading = 0;  // of the host, before exit handlers free everything
   Peaks peaks;
+  Teardown teardown;
   std::vector<NumberedEvent> marks;            // the program's own, not its libraries'
   std::optional<NumberedEvent> out_of_memory;  // the last failed request, unless a retry succeeded
   std::map<uint64_t, std::map<uint64_t, uint64_t>> time_at_total;  // by GPU and total, in nanoseconds

@@ -78,6 +78,16 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string shortened(std::string_view name) {
+  constexpr size_t kHead = 14, kTail = 29;
+  if (name.size() <= kHead + kTail + 3) return std::string(name);
+  return fmt::format("{}...{}", name.substr(0, kHead), name.substr(name.size() - kTail));
+}
+
+std::string gencode_flag(uint64_t capability) {
+  return fmt::format("-gencode arch=compute_{0},code=sm_{0}", capability);
+}
+
 std::string command_text(const std::vector<std::string>& command) {
   constexpr size_t kLongest = 60;
   std::string text;
@@ -108,6 +118,7 @@ std::string label_of(const RowKey& row) {
     case RowKind::Context:
       return "context";
     case RowKind::LocalMemory:
+      if (row.subject == kLoadedKernels) return "local memory for " + owned("kernels", row);
       return row.subject.empty()
                  ? "local memory (thread stacks)"
                  : fmt::format("local memory for kernel {}", row.subject.substr(row.subject.rfind(':') + 1));
@@ -170,6 +181,8 @@ std::string label_of(const RowKey& row) {
   }
   return "unexplained";
 }
+
+std::string origin_text(const RowKey& row) { return origin_text(row.call, row.site); }
 
 std::string origin_text(std::string_view call, const Site& site) {
   return fmt::format("{}{}{}", call, call.empty() || site.empty() ? "" : " <- ", site_text(site));

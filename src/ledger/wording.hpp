@@ -33,6 +33,12 @@ std::string count_text(uint64_t count, std::string_view noun);
 // Without control characters, which names from a trace could use on a terminal.
 std::string printable(std::string_view text);
 
+// Cut in the middle to fit a table's label.
+std::string shortened(std::string_view name);
+
+// What makes nvcc build native code for a GPU.
+std::string gencode_flag(uint64_t capability);
+
 // On one short line.
 std::string command_text(const std::vector<std::string>& command);
 
@@ -41,6 +47,7 @@ std::string site_text(const Site& site);
 
 // "cudnnCreate <- load_model() model.cpp:88"
 std::string origin_text(std::string_view call, const Site& site);
+std::string origin_text(const RowKey& row);
 
 // "local memory for kernel deblur", "cuDNN state" and so on.
 std::string label_of(const RowKey& row);

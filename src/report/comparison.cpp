@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ledger/wording.hpp"
+#include "report/code_table.hpp"
 #include "trace/error.hpp"
 
 namespace vramwhy {
@@ -34,7 +35,14 @@ void add_differences(const Settings& before, const Settings& after,
 }
 
 Settings basics_of(const ProcessReport& process) {
-  return {{"command", command_text(process.command)}, {"driver", process.driver_version}};
+  Settings basics{{"command", command_text(process.command)}, {"driver", process.driver_version}};
+  if (!process.compilations.empty()) basics["compiled"] = compilation_text(process.compilations.front());
+  for (const CodeCost& cost : process.code) {
+    if (cost.jit_modules != 0)
+      basics["PTX loaded from " + cost.owner] =
+          fmt::format("{} ({})", count_text(cost.jit_kernels, "kernel"), origin_text(cost.jit_trigger));
+  }
+  return basics;
 }
 
 document::Table table_of(const Comparison::Space& space, bool everything) {

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "ledger/wording.hpp"
+#include "report/code_table.hpp"
 #include "report/finding_notices.hpp"
 #include "report/space_table.hpp"
 #include "report/stage_table.hpp"
@@ -113,6 +114,10 @@ class Composer {
     return chosen;
   }
 
+  void add_table(document::Table table) {
+    if (!table.lines.empty()) document_.emplace_back(std::move(table));
+  }
+
   void add_notice(Notice notice) {
     if (notice.lines.empty()) return;
     if (!everything_ && notice.lines.size() > kMostNoticeLines + 1) {
@@ -135,7 +140,9 @@ class Composer {
     document_.emplace_back(document::Heading{headline(process)});
     const std::vector<const Finding*> urgent = findings_of(process, true);
     add_findings(urgent, kMostFindings);
-    const auto grows = [](const Finding* finding) { return !finding->ended_the_program; };
+    const auto grows = [](const Finding* finding) {
+      return !finding->ended_the_program && finding->alarm.empty();
+    };
     if (std::none_of(urgent.begin(), urgent.end(), grows) && !process.spaces.empty()) {
       document_.emplace_back(document::Paragraph{no_leak_text(process)});
     }
@@ -153,8 +160,9 @@ class Composer {
       for (const PoolUse& pool : space.pools)
         document_.emplace_back(document::Paragraph{pool_text(space, pool)});
     }
-    if (document::Table stages = stage_table(process.stages, everything_); !stages.lines.empty())
-      document_.emplace_back(std::move(stages));
+    add_table(code_table(process, everything_));
+    add_notice(compilation_notice(process, everything_));
+    add_table(stage_table(process.stages, everything_));
     add_findings(findings_of(process, false), urgent.empty() ? kMostFindings : 1);
   }
 

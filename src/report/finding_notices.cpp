@@ -11,6 +11,7 @@ namespace {
 
 std::string tag_of(const Finding& finding) {
   if (finding.ended_the_program) return "OUT OF MEMORY";
+  if (!finding.alarm.empty()) return finding.alarm;
   switch (finding.verdict) {
     case Verdict::Leak:
       return "LEAK";
@@ -53,7 +54,7 @@ std::string growth_text(const Finding& finding) {
 
 bool is_urgent(const Finding& finding) {
   return finding.verdict == Verdict::Leak || finding.verdict == Verdict::Inconclusive ||
-         finding.ended_the_program;
+         finding.ended_the_program || !finding.alarm.empty();
 }
 
 document::Notice notice_for(const Finding& finding) {
@@ -63,8 +64,11 @@ document::Notice notice_for(const Finding& finding) {
   if (finding.site.empty() && is_urgent(finding))
     origin += fmt::format("{}in {}", origin.empty() ? "" : " ", finding.owner);
   if (!is_urgent(finding)) {
-    notice.lines.push_back(fmt::format("{} {}: {}{}", space_text(finding.space), size_text(finding.bytes),
-                                       finding.summary, origin.empty() ? "" : " (" + origin + ")"));
+    notice.lines.push_back(fmt::format(
+        "{}{}{}", finding.bytes == 0 ? "" : space_text(finding.space) + " " + size_text(finding.bytes) + ": ",
+        finding.summary, origin.empty() ? "" : " (" + origin + ")"));
+  } else if (!finding.alarm.empty()) {
+    notice.lines = {finding.summary, "at " + origin};
   } else if (finding.ended_the_program) {
     notice.lines = {fmt::format("{}: {}", space_text(finding.space), finding.summary)};
     if (finding.rule == "out-of-memory") notice.lines.push_back("at " + origin);

@@ -1,21 +1,11 @@
 #include "report/json.hpp"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
+
+#include "report/json_values.hpp"
 
 namespace vramwhy {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kSchema = 1;
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-template <class Value>
-Json value_or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
 
 Json json_of(const Site& site) {
   if (site.empty()) return nullptr;
@@ -78,6 +68,34 @@ Json json_of(const StageChange& change) {
           {"total_bytes", change.total_bytes},
           {"added_bytes", change.added_bytes},
           {"owners", owners}};
+}
+
+Json json_of(const CodeCost& cost) {
+  return {{"owner", cost.owner},
+          {"call", text_or_null(cost.trigger.call)},
+          {"site", json_of(cost.trigger.site)},
+          {"gpu_bytes", cost.gpu_bytes},
+          {"host_bytes", cost.host_bytes},
+          {"contexts", cost.contexts},
+          {"modules", cost.modules},
+          {"kernels", cost.kernels},
+          {"kernels_launched", cost.launched},
+          {"jit_modules", cost.jit_modules},
+          {"cache_hits", cost.cache_hits},
+          {"failed_modules", cost.failed_modules}};
+}
+
+Json json_of(const CompileCost& cost) {
+  return {{"owner", text_or_null(cost.where.owner)},
+          {"call", text_or_null(cost.where.call)},
+          {"site", json_of(cost.where.site)},
+          {"compiler", cost.compiler == Compiler::Driver ? "driver" : name_of(cost.compiler)},
+          {"count", cost.count},
+          {"kernels", cost.kernels},
+          {"duration_ns", cost.duration_ns},
+          {"peak_bytes", cost.peak_bytes},
+          {"resident_bytes", cost.resident_bytes},
+          {"cache_miss", text_or_null(std::string(name_of(cost.miss)))}};
 }
 
 Json json_of(const Stage& stage);
@@ -181,13 +199,12 @@ Json json_of(const ProcessReport& process) {
           {"spaces", json_of(process.spaces)},
           {"iterations", process.iterations},
           {"stages", json_of(process.stages)},
+          {"eager_loading", process.eager_loading},
+          {"kernel_code", json_of(process.code)},
+          {"compilations", json_of(process.compilations)},
           {"failures", json_of(process.failures)},
           {"objects", json_of(process.objects)}};
 }
-
-std::string text_of(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
-}  // paths need not be UTF-8
 
 }  // namespace
 

@@ -83,6 +83,9 @@ ProcessReport report_process(const Survey& survey, ImageId image, const std::str
                       facts.exit};
   entry.failures = report_failures(process, survey.blamer());
   entry.objects = report_objects(process, survey.blamer());
+  entry.code = diagnosis.code;
+  entry.compilations = diagnosis.compilations;
+  entry.eager_loading = facts.eager_loading;
   entry.iterations = diagnosis.iterations.count();
   entry.iterations_per_second = diagnosis.iterations.per_second();
   entry.sensitivity = diagnosis.sensitivity;

@@ -47,9 +47,12 @@ struct ProcessReport {
   std::vector<FailureReport> failures;
   std::vector<HeldObjects> objects;
   std::vector<Stage> stages;
+  std::vector<CodeCost> code;
+  std::vector<CompileCost> compilations;
   uint64_t iterations = 0;
   double iterations_per_second = 0;
   Sensitivity sensitivity{};
+  bool eager_loading = false;
   bool incomplete = false;  // events were lost, or it had no recorder
   uint64_t suppressed_leaks = 0;
   uint64_t high_water_bytes = 0;

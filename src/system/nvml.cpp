@@ -57,7 +57,10 @@ Nvml::Nvml() : library_(dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL)) {
     call("nvmlDeviceGetPciInfo_v3", handle, &pci);
     call("nvmlDeviceGetMemoryInfo", handle, &memory);
     call("nvmlDeviceGetName", handle, text.data(), unsigned{text.size()});
-    devices_.push_back({handle, index, pci.domain, pci.bus, pci.device, text.data(), memory.total});
+    unsigned major = 0, minor = 0;
+    call("nvmlDeviceGetCudaComputeCapability", handle, &major, &minor);
+    devices_.push_back(
+        {handle, index, pci.domain, pci.bus, pci.device, text.data(), memory.total, major * 10 + minor});
   }
 }
 

@@ -15,6 +15,7 @@ class Nvml {
     unsigned index, pci_domain, pci_bus, pci_device;
     std::string name;
     uint64_t total_bytes;
+    unsigned capability = 0;  // 90 for sm_90
   };
 
   Nvml();

@@ -47,11 +47,14 @@ enum class EventType : uint32_t {
   HostReading,
   OomKill,
   Folded,
+  Code,
+  Compilation,
 
   // Only in rings: the collector turns these into the trace's tables.
   DefineName = 1000,
   DefineStack,
   DefinePythonFrame,
+  DefineCode,
 };
 
 struct Event {
@@ -256,6 +259,23 @@ struct Folded {  // objects that were made and released between two checkpoints;
   uint64_t by_destructor;  // 1 if a library's destroy function released them; the stack is then exact
 };
 
+// Kernel code.
+
+struct Code {  // a module is being loaded; name: the file that holds it, a NUL, and its architectures
+  static constexpr auto kType = EventType::Code;
+  uint64_t handle;  // 0 if the driver refused it
+  uint64_t capability;
+  CodeFit fit;
+  uint64_t bytes, kernels, frame_bytes;  // of the image that fits; the frame is the largest
+};
+struct Compilation {  // it has just ended
+  static constexpr auto kType = EventType::Compilation;
+  Compiler compiler;
+  uint64_t subject;  // a module or one of its kernels, or 0
+  uint64_t duration_ns, peak_bytes;
+  CacheMiss miss;
+};
+
 // Definitions
 
 struct DefineName {  // the payload is the text
@@ -270,6 +290,13 @@ struct DefineStack {  // the payload is return addresses, then Python frames, ea
 struct DefinePythonFrame {  // name: its id; the payload is the function and the file, each ended by a NUL
   static constexpr auto kType = EventType::DefinePythonFrame;
   uint64_t line;
+};
+
+struct DefineCode {  // becomes a Code; the payload is the path, if it was loaded by one
+  static constexpr auto kType = EventType::DefineCode;
+  uint64_t handle, capability, address;
+  CodeFit fit;  // this and the count serve if no file has an image that fits
+  uint64_t kernels;
 };
 
 }  // namespace event

@@ -74,6 +74,8 @@ enum class FactKind : uint64_t {
   Allocator,        // the library that provides malloc
   LibraryFile,      // a library's path, a NUL, and the name that its links lead to, which has its version
   UnknownPython,    // the version of an interpreter whose frames cannot be read
+  EagerLoading,     // the driver loads all kernels into every context
+
 };
 
 enum class MarkSource : uint64_t { Api, Nvtx, MemoryQuery };
@@ -90,8 +92,17 @@ enum class ResidentKind : uint64_t {
   Stack,
   File,
   Driver,
-  Recorder
+  Recorder,
+  KernelCode
 };
+
+// How a module loads on a GPU, from best to worst.
+enum class CodeFit : uint64_t { Unknown, Native, Jit, Fails };
+
+enum class Compiler : uint64_t { None, Driver, Nvrtc, NvJitLink };
+
+// Why the driver's cache did not spare a compilation.
+enum class CacheMiss : uint64_t { NoCache, FirstRun, Disabled, Unwritable, TooSmall };
 
 enum class EndReason : uint64_t { Died, Replaced, Survived };
 

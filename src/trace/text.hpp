@@ -14,4 +14,10 @@ inline std::string lowercase(std::string_view text) {
   return result;
 }
 
+inline std::pair<std::string, std::string> split_once(std::string_view text, char separator) {
+  const size_t at = text.find(separator);
+  return {std::string(text.substr(0, at)),
+          at == std::string_view::npos ? "" : std::string(text.substr(at + 1))};
+}
+
 }  // namespace vramwhy

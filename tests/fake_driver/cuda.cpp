@@ -263,6 +263,11 @@ int cuEventCreate(Handle* event, unsigned /*flags*/) {
 
 int cuEventDestroy_v2(Handle /*event*/) { return 0; }
 
+int cuModuleGetLoadingMode(int* mode) {
+  *mode = fake::setting("CUDA_MODULE_LOADING", "") == "EAGER" ? 1 : 2;
+  return 0;
+}
+
 int cuModuleLoadData(Handle* module, const void* image) {
   return in_context([&](Context& context) {
     context.blocks.push_back(take_block(context.device, kBlockBytes));

@@ -36,6 +36,7 @@ int cuStreamDestroy_v2(Handle stream);
 int cuStreamSynchronize(Handle stream);
 int cuEventCreate(Handle* event, unsigned flags);
 int cuEventDestroy_v2(Handle event);
+int cuModuleGetLoadingMode(int* mode);
 int cuModuleLoadData(Handle* module, const void* image);
 int cuModuleGetFunction(Handle* kernel, Handle module, const char* name);
 int cuLaunchKernel(Handle kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,

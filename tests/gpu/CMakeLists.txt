@@ -1,18 +1,19 @@
 add_library(ioctl_capture MODULE programs/ioctl_capture.cpp)
 vramwhy_recordable(ioctl_capture tests)
 
-if(NOT TARGET CUDA::cudnn OR NOT TARGET CUDA::nccl)
+if(NOT TARGET CUDA::cudnn OR NOT TARGET CUDA::nccl OR NOT TARGET CUDA::nvJitLink)
   message(STATUS "No CUDA toolkit with cuDNN and NCCL: `make test-gpu` will lack its CUDA programs")
   return()
 endif()
 
 add_library(step_kernels OBJECT programs/kernels.cu)
 vramwhy_recordable(step_kernels tests)
-add_library(step_scenarios OBJECT programs/steps.cpp programs/memory_steps.cpp programs/library_steps.cpp)
+add_library(step_scenarios OBJECT programs/steps.cpp programs/memory_steps.cpp programs/library_steps.cpp
+            programs/code_steps.cpp)
 vramwhy_recordable(step_scenarios tests)
 target_include_directories(step_scenarios PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(step_scenarios PUBLIC vramwhy_system CUDA::cuda_driver CUDA::cublas CUDA::cufft CUDA::cusolver
-                      CUDA::cusparse CUDA::cudnn CUDA::nccl)
+                      CUDA::cusparse CUDA::cudnn CUDA::nccl CUDA::nvrtc CUDA::nvJitLink)
 
 foreach(runtime Static Shared)
   string(TOLOWER steps-${runtime} program)
@@ -20,4 +21,17 @@ foreach(runtime Static Shared)
   vramwhy_recordable(${program} tests)
   target_link_libraries(${program} PRIVATE step_scenarios step_kernels)
   set_target_properties(${program} PROPERTIES CUDA_RUNTIME_LIBRARY ${runtime})
+endforeach()
+
+# These link the runtime alone, or with libtorch, so that the difference is libtorch's.
+add_library(context_steps OBJECT programs/contexts.cpp)
+vramwhy_recordable(context_steps tests)
+target_include_directories(context_steps PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(context_steps PUBLIC vramwhy_system CUDA::cuda_driver CUDA::cudart)
+foreach(program contexts contexts-libtorch)
+  if(program STREQUAL contexts OR TARGET libtorch)
+    add_executable(${program})
+    vramwhy_recordable(${program} tests)
+    target_link_libraries(${program} PRIVATE context_steps $<$<STREQUAL:${program},contexts-libtorch>:libtorch>)
+  endif()
 endforeach()

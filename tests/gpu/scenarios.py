@@ -6,6 +6,7 @@ Usage: scenarios.py FOLDER [NAME...] records them all, several at a time, into F
 import gzip
 import os
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +16,7 @@ from recording import BUILD, ROOT, record, run
 
 STEPS = BUILD / "tests/steps-static"
 LOCAL_NCCL = {"NCCL_SOCKET_IFNAME": "lo"}
+EAGER = {"CUDA_MODULE_LOADING": "EAGER"}
 
 
 def python(script, *arguments):
@@ -34,6 +36,19 @@ STEP_SCENARIOS = [
     "cudnn",
     "solvers",
 ]
+
+
+def pipeline(plugins, description, **env):
+    return ["gst-launch-1.0", "-q", *description.split()], {
+        "GST_PLUGIN_PATH": BUILD / "examples" / plugins,
+        **env,
+    }
+
+
+def conversion(form, video="RGBA", **env):
+    source = f"videotestsrc num-buffers=100 ! video/x-raw,format={video},width=1280,height=720"
+    return pipeline(f"jit-cache/{form}", f"{source} ! ptxconvert ! fakesink", **env)
+
 
 # name: (command, environment)
 RECORDED = {
@@ -59,7 +74,7 @@ RECORDED = {
     "nccl": ([STEPS, "nccl"], LOCAL_NCCL),
     "killed": ([STEPS, "killed"], {}),
     "shared-runtime": ([BUILD / "tests/steps-shared", "kernels"], {}),
-    "eager": ([STEPS, "cublas"], {"CUDA_MODULE_LOADING": "EAGER"}),
+    "eager": ([STEPS, "cublas"], EAGER),
     "undecoded": ([STEPS, "buffers"], {"VRAMWHY_DRIVER_ABI": "470"}),
     "leak-streams": ([STEPS, "leak-streams"], {}),
     "leak-events": ([STEPS, "leak-events"], {}),
@@ -71,6 +86,17 @@ RECORDED = {
         f"loop-{form}": ([BUILD / "examples/inference-loop", form], {})
         for form in ("healthy", "forgotten-destroy", "library-leak")
     },
+    "three-contexts": ([BUILD / "tests/contexts", 3], EAGER),
+    "three-contexts-libtorch": ([BUILD / "tests/contexts-libtorch", 3], EAGER),
+    "one-context-libtorch": ([BUILD / "tests/contexts-libtorch", 1], EAGER),
+    "late-call": ([BUILD / "tests/contexts", 1, "late-call"], {}),
+    "compilers": ([STEPS, "compilers"], {}),
+    **{f"jit-{form}": conversion(form) for form in ("ptx", "native", "split")},
+    "jit-warm": conversion("ptx"),
+    "jit-no-conversion": conversion("ptx", "AYUV"),
+    "jit-disabled": conversion("split", CUDA_CACHE_DISABLE=1),
+    "jit-too-small": conversion("split", CUDA_CACHE_MAXSIZE=4096),
+    "jit-unwritable": conversion("split", CUDA_CACHE_PATH="/dev/null/cache"),
     "demo": ([BUILD / "examples/demo"], {}),
 }
 
@@ -83,7 +109,11 @@ CAPTURED = ["contexts", "kernels", "buffers", "pool", "sharing"]
 
 def record_scenario(folder, name):
     command, env = RECORDED[name]
-    recording = record(folder / f"{name}.vramwhy", *command, env=env, timeout=240)
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {"CUDA_CACHE_PATH": f"{scratch}/cache", "GST_REGISTRY": f"{scratch}/registry", **env}
+        if name.endswith("-warm"):
+            run(*command, env=env, timeout=240)
+        recording = record(folder / f"{name}.vramwhy", *command, env=env, timeout=240)
     (folder / f"{name}.out").write_text(recording.stdout)
     return f"status {recording.status}" + (f"\n{recording.stderr[-1500:]}" if recording.status else "")
 

@@ -47,5 +47,13 @@ TEST(Wording, SizesReadAsPeopleWriteThem) {
   EXPECT_EQ(size_text(512), "512 B");
 }
 
+TEST(Names, ASymbolTooLongToDemangleKeepsItsLeadingNames) {
+  std::string symbol = "_ZN7cutlass6KernelI";
+  for (int i = 0; i < 2000; ++i) symbol += "4TypeI";
+  EXPECT_EQ(short_name(symbol), "cutlass::Kernel");
+  EXPECT_EQ(family_of_kernel("sm90_xmma_gemm_f16f16_128x64"), "sm90_xmma_gemm*");
+  EXPECT_EQ(family_of_kernel("blur"), "blur");
+}
+
 }  // namespace
 }  // namespace vramwhy

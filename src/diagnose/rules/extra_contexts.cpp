@@ -7,9 +7,7 @@
 namespace vramwhy::rules {
 namespace {
 
-bool is_context_cost(const Row& row) {
-  return row.kind == RowKind::Context || row.kind == RowKind::LocalMemory;
-}
+bool is_context_cost(const Row& row) { return row.is_context_cost(); }
 
 // Whether the process ever launched a kernel or kept data there.
 bool works_on(const Evidence& evidence, uint64_t gpu) {
@@ -58,7 +56,7 @@ Finding several_contexts(const Evidence& evidence, uint64_t gpu, const Breakdown
 void extra_contexts(const Evidence& evidence, Findings& findings) {
   for (const auto& [gpu, peak] : evidence.at_peak) {
     const uint64_t count = Evidence::sum_of(peak.rows, RowKind::Context).count;
-    if (count == 0) continue;
+    if (count == 0 || (count > 1 && find_rule(findings, "code-per-context") != nullptr)) continue;
     Finding finding =
         count > 1 ? several_contexts(evidence, gpu, peak, count) : idle_context(evidence, gpu, peak);
     if ((count > 1 || !works_on(evidence, gpu)) && !leaks_at(findings, finding.site))

@@ -23,6 +23,8 @@ void library_startup(const Evidence& evidence, Findings& findings) {
     for (const Row& row : peak.rows) {
       // A library may be the first to touch the GPU, but the context is not its cost.
       if (row.product.empty() || row.kind == RowKind::Context || row.kind == RowKind::LocalMemory) continue;
+      if (row.kind == RowKind::KernelCode && evidence.process.facts().eager_loading)
+        continue;  // another rule's
       Cost& cost = costs[row.product];
       if (space != kHost) cost.space = space;
       Row& sum = space == kHost ? cost.host : cost.gpu;

@@ -12,7 +12,7 @@ void local_memory(const Evidence& evidence, Findings& findings) {
     for (const Row& row : peak.rows) {
       const auto& device =
           row.kind == RowKind::LocalMemory ? evidence.process.gpus().all().at(gpu).cuda : std::nullopt;
-      if (!device) continue;
+      if (!device || row.subject == kLoadedKernels) continue;
       const auto usual = static_cast<int64_t>(device->resident_threads * row.count) * kUsualBytesPerThread;
       if (row.bytes - usual < kLeastBytes) continue;
       Finding finding = evidence.finding("local-memory", Verdict::OneTime, gpu, row);

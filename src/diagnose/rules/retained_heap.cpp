@@ -15,6 +15,7 @@ void retained_heap(const Evidence& evidence, Findings& findings) {
 
   // What leaked and was freed at the very end is that leak, not another cause.
   const auto explains_it = [&](const Finding& found) {
+    if (found.rule == "compiler-heap") return found.bytes * 2 >= host.host->trimmable_bytes;
     return found.verdict == Verdict::Leak && found.space == "host" &&
            static_cast<int64_t>(found.bytes) * 2 > free;
   };

@@ -6,7 +6,7 @@
 // The numbers that the recorder needs from cuda.h and nccl.h. They hold from CUDA 10.2 to 13.
 namespace vramwhy::recorder::cuda::abi {
 
-constexpr int kOutOfMemory = 2, kNotInitialised = 3;
+constexpr int kOutOfMemory = 2, kNotInitialised = 3, kNoBinaryForGpu = 209;
 constexpr int kNcclInProgress = 7;
 
 enum Attribute {
@@ -28,6 +28,12 @@ constexpr uint32_t kUnsigned16 = 0x02, kUnsigned32 = 0x03, kSigned16 = 0x09, kSi
 // CUmemAllocationProp
 constexpr size_t kLocationTypeAt = 8, kLocationIdAt = 12;
 constexpr uint32_t kOnDevice = 1;
+
+// What the runtime passes for a fatbin.
+constexpr uint32_t kFatbinWrapper = 0x466243b1, kDeviceLinked = 2;
+constexpr size_t kWrapperVersionAt = 4, kWrappedImageAt = 8;
+
+constexpr int kLazyLoading = 2;
 
 constexpr uint64_t kLegacyStream = 1;
 

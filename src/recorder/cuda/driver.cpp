@@ -32,6 +32,7 @@ class DriverFunction {
 
 DriverFunction<uint64_t*> get_context("cuCtxGetCurrent");
 DriverFunction<int*> get_device("cuCtxGetDevice");
+DriverFunction<int*> get_loading_mode("cuModuleGetLoadingMode");
 DriverFunction<int*, int, int> get_attribute("cuDeviceGetAttribute");
 DriverFunction<uint64_t, int*> get_capture_status("cuStreamIsCapturing");
 DriverFunction<uint64_t*, uint64_t*, uint64_t> get_address_range("cuMemGetAddressRange_v2");
@@ -58,6 +59,16 @@ uint64_t current_context() {
 uint64_t current_device() {
   int device = 0;
   return get_device(&device) ? device : kNoDevice;
+}
+
+uint64_t current_capability() {
+  return describe(current_device() == kNoDevice ? 0 : current_device()).capability;
+}
+
+// A driver that cannot say is from before lazy loading.
+bool loads_eagerly() {
+  int mode = 0;
+  return !get_loading_mode(&mode) || mode != kLazyLoading;
 }
 
 uint64_t gpu_of(const Recording& recording, uint64_t ordinal) {

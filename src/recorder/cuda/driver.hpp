@@ -12,6 +12,11 @@ constexpr uint64_t kNoDevice = UINT64_MAX;
 uint64_t current_context();
 uint64_t current_device();
 
+// Of the current device, or without one of the first.
+uint64_t current_capability();
+
+bool loads_eagerly();
+
 // The GPU behind a CUDA ordinal, or kNoGpu. Describes it to the collector the first time.
 uint64_t gpu_of(const Recording& recording, uint64_t ordinal);
 

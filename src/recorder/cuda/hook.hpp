@@ -67,7 +67,7 @@ struct Hook {
   Reader bytes = zero;      // its size; for a limit, the new value
   Reader detail = zero;     // see event::Create
   Reader device = nullptr;  // the ordinal, if not the current context's
-  Reader name = nullptr;    // a kernel's symbol
+  Reader name = nullptr;    // a kernel's symbol, or a module's path
   Reader skip = zero;       // non-zero if the call made nothing after all
   const char* symbol = nullptr;
 };

@@ -11,7 +11,8 @@
 #include "recorder/hooks/marks.hpp"
 #include "recorder/seen_set.hpp"
 #include "recorder/stack/capture.hpp"
-#include "recorder/stack/libraries.hpp"
+
+#include "recorder/cuda/modules.hpp"
 
 namespace vramwhy::recorder::cuda {
 namespace {
@@ -27,6 +28,11 @@ bool is_success(const Hook& hook, int status) {
 }
 
 bool releases(const Hook& hook) { return hook.action == Action::Release || hook.action == Action::Reset; }
+
+bool loads_module(const Hook& hook) {
+  return hook.action == Action::Create &&
+         (hook.kind == ObjectKind::Module || hook.kind == ObjectKind::Library);
+}
 
 event::CallBegin describe_call(const Hook& hook, const Call& call) {
   if (hook.action == Action::Observe || hook.action == Action::Launch)
@@ -55,7 +61,7 @@ void record_release(const Hook& hook, const Call& call) {
 void record_creation(const Recording& recording, const Hook& hook, const Call& call, uint64_t handle,
                      uint64_t bytes) {
   if ((handle == 0 && hook.kind != ObjectKind::Plan) || hook.skip(call) != 0) return;
-  if (hook.role == CallRole::Code) report_library_changes(recording);  // the image may lie in a new one
+  if (loads_module(hook)) describe_module(recording, hook, call, handle);
   if (hook.role == CallRole::Context) context_hint = handle;
   recording.write(event::Create{hook.kind, handle, bytes, gpu_of_call(recording, hook, call),
                                 current_context(), hook.detail(call)},
@@ -66,6 +72,7 @@ void record_failure(const Recording& recording, const Hook& hook, const Call& ca
   const bool out_of_memory = status == abi::kOutOfMemory && hook.role != CallRole::Library;
   const bool makes = hook.action == Action::Create || hook.action == Action::CreateEach;
   if (!out_of_memory && !makes && !releases(hook)) return;
+  if (loads_module(hook) && status == abi::kNoBinaryForGpu) describe_module(recording, hook, call, 0);
   // Any other error may be the driver refusing the very pointers that the readers follow.
   const uint64_t bytes = out_of_memory && hook.action == Action::Create ? hook.bytes(call) : 0;
   const uint64_t gpu = out_of_memory ? gpu_of_call(recording, hook, call) : kNoGpu;
@@ -77,7 +84,10 @@ void record_failure(const Recording& recording, const Hook& hook, const Call& ca
 void record_success(const Recording& recording, const Hook& hook, const Call& call) {
   switch (hook.action) {
     case Action::Initialise:  // programs set CUDA's variables as late as this
-      if (static std::atomic<bool> written{false}; !written.exchange(true)) write_environment(recording);
+      if (static std::atomic<bool> written{false}; !written.exchange(true)) {
+        write_environment(recording);
+        if (loads_eagerly()) recording.write_fact(FactKind::EagerLoading, "");
+      }
       return;
     case Action::Create:
       return record_creation(recording, hook, call, hook.handle(call), hook.bytes(call));
@@ -94,7 +104,8 @@ void record_success(const Recording& recording, const Hook& hook, const Call& ca
     }
     case Action::Launch:
       recording.write_alone(Event::of(
-          event::FirstLaunch{hook.handle(call), current_context(), gpu_of_call(recording, hook, call)}));
+          event::FirstLaunch{hook.handle(call), current_context(), gpu_of_call(recording, hook, call)},
+          capture_stack(recording)));
       return;
     default:
       return;
@@ -130,7 +141,7 @@ bool is_news(const Hook& hook, const Call& call) {
   }
 }
 
-// A limit is recorded even if setting it allocates nothing yet.
+// A limit is recorded even if setting it allocates nothing yet, and a load so that its heap is the module's.
 void announce_calls() {
   if (const Recording recording; recording) recording.announce_calls();
 }
@@ -162,7 +173,7 @@ int intercept(const Hook& hook, Function* real, Call& call) {
   bool announced = false;
   {
     const CallScope scope(hook.symbol, describe_call(hook, call));
-    if (hook.role == CallRole::Limit) announce_calls();
+    if (hook.role == CallRole::Limit || loads_module(hook)) announce_calls();
     status = std::apply(real, call.words);
     announced = scope.announced();
   }

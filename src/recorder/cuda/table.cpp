@@ -16,6 +16,9 @@ constexpr Hook releases(Kind kind, Reader handle, Role role = Role::Other) {
   return {Action::Release, role, kind, handle};
 }
 constexpr Hook loads_code(Reader subject) { return {Action::Observe, Role::Code, Kind::None, subject}; }
+constexpr Hook loads_file(Kind kind) {
+  return {.action = Action::Create, .role = Role::Code, .kind = kind, .handle = out<0>, .name = arg<1>};
+}
 constexpr Hook names_kernel(Reader name) {
   return {.action = Action::NameKernel,
           .role = Role::Code,

@@ -1,7 +1,6 @@
 // Usage: steps SCENARIO. Does one thing at a time on a real GPU, and prints NVML's figure after each.
 #include "steps.hpp"
 
-#include <cuda.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,19 +9,8 @@
 #include <vector>
 #include <vramwhy/mark.hpp>
 
+#include "common/context.hpp"
 #include "kernels.hpp"
-#include "system/nvml.hpp"
-
-void step(const char* name) {
-  static const vramwhy::Nvml nvml;
-  uint64_t bytes = 0;
-  for (const auto& device : nvml.devices()) bytes += nvml.usage(device).bytes_by_pid[getpid()];
-  std::printf("step %s %lu\n", name, bytes);
-  std::fflush(stdout);
-  if (void* capture = dlsym(RTLD_DEFAULT, "capture_nvml"))
-    reinterpret_cast<void (*)(uint64_t)>(capture)(bytes);
-  vramwhy::mark(name);
-}
 
 namespace {
 
@@ -39,12 +27,7 @@ void finished_step(const char* name) {
 }
 
 void context_steps() {
-  CUcontext extra = nullptr;
-#if CUDA_VERSION >= 13000
-  CHECK(cuCtxCreate(&extra, nullptr, 0, 0));
-#else
-  CHECK(cuCtxCreate(&extra, 0, 0));
-#endif
+  CUcontext extra = create_context();
   step("extra-context");
   CHECK(cuCtxDestroy(extra));
   step("extra-destroyed");
@@ -153,7 +136,8 @@ int main(int argc, char** argv) {
       {"sharing", sharing_steps},     {"import", import_steps},
       {"cublas", blas_steps},         {"cudnn", dnn_steps},
       {"nccl", nccl_steps},           {"solvers", solver_steps},
-      {"leak-streams", leak_streams}, {"leak-events", leak_events}};
+      {"leak-streams", leak_streams}, {"leak-events", leak_events},
+      {"compilers", compiler_steps}};
   if (argc != 2 || !scenarios.contains(argv[1])) return 2;
   step("start");
   CHECK(cudaFree(nullptr));

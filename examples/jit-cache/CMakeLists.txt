@@ -1,0 +1,25 @@
+set(VRAMWHY_EXAMPLE_KERNELS 48 CACHE STRING "How many kernels examples/jit-cache generates; its README uses 4224")
+set(VRAMWHY_EXAMPLE_PTX 75 CACHE STRING "The architecture of its PTX")
+add_compile_definitions(KERNEL_COUNT=${VRAMWHY_EXAMPLE_KERNELS})
+
+add_library(ptxconvert-element OBJECT element.cpp)
+vramwhy_recordable(ptxconvert-element examples)
+target_link_libraries(ptxconvert-element PUBLIC example_plugins)
+
+# Each form is the same plugin, in a folder of its own.
+foreach(form ptx native split)
+  add_library(ptxconvert-${form} MODULE)
+  vramwhy_recordable(ptxconvert-${form} examples/jit-cache/${form})
+  set_target_properties(ptxconvert-${form} PROPERTIES OUTPUT_NAME gstptxconvert CUDA_RUNTIME_LIBRARY Shared)
+  target_link_libraries(ptxconvert-${form} PRIVATE ptxconvert-element)
+endforeach()
+
+target_sources(ptxconvert-native PRIVATE kernels.cu)
+target_sources(ptxconvert-ptx PRIVATE kernels.cu)
+set_target_properties(ptxconvert-ptx PROPERTIES CUDA_ARCHITECTURES ${VRAMWHY_EXAMPLE_PTX}-virtual)
+foreach(order RANGE 3)
+  add_library(ptxconvert-order${order} OBJECT kernels.cu)
+  target_compile_definitions(ptxconvert-order${order} PRIVATE ONLY_ORDER=${order})
+  set_target_properties(ptxconvert-order${order} PROPERTIES CUDA_ARCHITECTURES ${VRAMWHY_EXAMPLE_PTX}-virtual)
+  target_link_libraries(ptxconvert-split PRIVATE ptxconvert-order${order})
+endforeach()

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+
+#include "binaries/cuda/code_image.hpp"
+
+// The folder in which the driver keeps what it has compiled.
+namespace vramwhy::jit_cache {
+
+struct Entry {
+  std::string_view ptx;  // empty if something else was compiled or linked
+  Bytes cubin;
+};
+
+bool is_cache(const std::filesystem::path& folder);
+
+// The files of its entries, sorted.
+std::vector<std::filesystem::path> entry_files(const std::filesystem::path& folder);
+
+bool is_entry(Bytes file);
+
+// Throws Damaged.
+Entry read_entry(Bytes file);
+
+// The same for a PTX text in a binary and in the cache, which differ in what surrounds it.
+size_t fingerprint(std::string_view ptx);
+
+}  // namespace vramwhy::jit_cache

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace vramwhy {
+
+struct Dependencies {
+  std::vector<std::string> paths, missing;
+};
+
+// The shared libraries that the loader would bring in with a file, found without running anything.
+Dependencies dependencies_of(const std::string& path);
+
+}  // namespace vramwhy

@@ -1,0 +1,133 @@
+#include "collector/compilations.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "binaries/cuda/jit_cache.hpp"
+#include "ledger/objects.hpp"
+#include "system/procfs.hpp"
+
+namespace vramwhy {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr double kLeastPeakBytes = 256 << 10;          // less is only a compiler being asked for its version
+constexpr uint64_t kLongestSilenceNs = 2'000'000'000;  // a compiler at work allocates all the time
+
+fs::path cache_folder(const ProcessFacts& facts) {
+  const auto pid = static_cast<int>(facts.pid);
+  if (const fs::path chosen = facts.variable("CUDA_CACHE_PATH"); !chosen.empty())
+    return fs::path("/proc") / std::to_string(pid) / "cwd" / chosen;
+  const std::string environment = '\0' + procfs::read(pid, "environ").value_or("");
+  constexpr std::string_view kHome("\0HOME=", 6);
+  const size_t at = environment.find(kHome);
+  const char* home = at != std::string::npos   ? &environment[at + kHome.size()]
+                     : environment.size() == 1 ? std::getenv("HOME")
+                                               : nullptr;
+  return home == nullptr ? fs::path() : fs::path(home) / ".nv/ComputeCache";
+}
+
+}  // namespace
+
+// The driver has had its chance to store the result by now.
+CacheMiss CompilationWatch::why_missed(const ProcessFacts& facts, uint64_t misses) const {
+  if (std::atoi(facts.variable("CUDA_CACHE_DISABLE").c_str()) != 0) return CacheMiss::Disabled;
+  const fs::path folder = cache_folder(facts);
+  if (folder.empty() || access((folder / "index").c_str(), W_OK) != 0) return CacheMiss::Unwritable;
+  const auto is_from_this_run = [&](const fs::path& file) {
+    std::error_code gone;
+    return fs::last_write_time(file, gone) >= began_ - std::chrono::seconds(1);
+  };
+  const std::vector<fs::path> files = jit_cache::entry_files(folder);
+  const auto kept = static_cast<uint64_t>(std::count_if(files.begin(), files.end(), is_from_this_run));
+  return kept < misses ? CacheMiss::TooSmall : CacheMiss::FirstRun;
+}
+
+void CompilationWatch::end(Process& process, uint32_t thread, uint64_t time_ns, const ProcessFacts& facts,
+                           std::vector<Event>& ended) {
+  const auto entry = process.open.extract(thread);
+  if (entry.empty() || entry.mapped().peak_bytes < kLeastPeakBytes) return;
+  const Episode& episode = entry.mapped();
+  const bool by_driver = episode.compiler == Compiler::Driver;
+  // One that was cut short had no chance to be stored.
+  const CacheMiss miss = by_driver && !facts.end ? why_missed(facts, ++process.misses) : CacheMiss::NoCache;
+  Event event =
+      Event::of(event::Compilation{episode.compiler, by_driver ? process.subject[thread] : 0, episode.busy_ns,
+                                   static_cast<uint64_t>(episode.peak_bytes), miss},
+                episode.stack);
+  event.thread = thread;
+  event.time_ns = time_ns;
+  ended.push_back(event);
+}
+
+void CompilationWatch::note_block(Process& process, const Event& event, const ProcessFacts& facts,
+                                  std::vector<Event>& ended) {
+  const Blame& blame = blamer_.blame(event.stack, facts.executable);
+  if (blame.compiler == Compiler::None) return;
+  auto open = process.open.find(event.thread);
+  if (open != process.open.end() && open->second.compiler != blame.compiler) {
+    end(process, event.thread, event.time_ns, facts, ended);
+    open = process.open.end();
+  }
+  if (open == process.open.end() && blame.started_thread) open = process.open.begin();  // a compiler's helper
+  if (open == process.open.end())
+    open = process.open.emplace(event.thread, Episode{blame.compiler, event.stack, event.time_ns}).first;
+
+  Episode& episode = open->second;
+  const auto made = event.as<event::Create>();
+  if (const uint64_t gap_ns = event.time_ns - episode.last_ns; gap_ns < kLongestSilenceNs)
+    episode.busy_ns += gap_ns;
+  episode.last_ns = std::max(episode.last_ns, event.time_ns);
+  episode.live_bytes += episode.blocks[made.handle] =
+      sample_weight(made.kind, made.bytes, made.detail) * static_cast<double>(made.bytes);
+  episode.peak_bytes = std::max(episode.peak_bytes, episode.live_bytes);
+}
+
+std::vector<Event> CompilationWatch::follow(ImageId image, const Event& event, const ProcessFacts& facts) {
+  Process& process = processes_[image];
+  std::vector<Event> ended;
+  const auto end_with = [&](uint64_t subject) {
+    if (subject != 0) process.subject[event.thread] = subject;
+    end(process, event.thread, event.time_ns, facts, ended);
+    process.subject.erase(event.thread);
+  };
+  switch (event.type) {
+    case EventType::Create:
+      if (const auto made = event.as<event::Create>(); made.kind == ObjectKind::HeapBlock) {
+        note_block(process, event, facts, ended);
+      } else if (made.kind != ObjectKind::HostMapping) {
+        end_with(made.kind == ObjectKind::Kernel ? made.handle : 0);
+      }
+      break;
+    case EventType::Release:
+      for (auto& [thread, episode] : process.open) {
+        if (const auto block = episode.blocks.extract(event.as<event::Release>().handle); !block.empty())
+          episode.live_bytes -= block.mapped();
+      }
+      break;
+    case EventType::CallBegin:
+      process.subject[event.thread] = event.as<event::CallBegin>().subject;
+      break;
+    case EventType::Code:
+      end_with(event.as<event::Code>().handle);
+      break;
+    case EventType::FirstLaunch:
+      end_with(event.as<event::FirstLaunch>().kernel);
+      break;
+    case EventType::CallEnd:
+    case EventType::Mark:
+    case EventType::Shutdown:
+      end_with(0);
+      break;
+    case EventType::ProcessEnd:
+      while (!process.open.empty()) end(process, process.open.begin()->first, event.time_ns, facts, ended);
+      break;
+    default:
+      break;
+  }
+  return ended;
+}
+
+}  // namespace vramwhy

@@ -1,0 +1,37 @@
+// Memory that is taken while the program is only shutting down.
+#include <fmt/core.h>
+
+#include "diagnose/rules.hpp"
+#include "ledger/wording.hpp"
+
+namespace vramwhy::rules {
+
+void teardown_spike(const Evidence& evidence, Findings& findings) {
+  constexpr uint64_t kLeastBytes = 64 * kMiB;
+  const Teardown& teardown = evidence.timeline.teardown;
+  for (const auto& [space, rise] : teardown.by_space()) {
+    const Blame& blame = evidence.blame(rise.stack);
+    // A loop that makes and destroys contexts is not shutting down.
+    const auto did_so_before = [&](const History& history) {
+      return rise.stack != 0 && history.first_made_ns < teardown.began_ns() &&
+             history.stacks.contains(rise.stack);
+    };
+    if (rise.bytes < kLeastBytes ||
+        std::any_of(evidence.history.sites.begin(), evidence.history.sites.end(), did_so_before))
+      continue;
+    Finding finding =
+        evidence.finding("teardown-spike", Verdict::Spike, space,
+                         {make_key({}, blame, blame.driver_call), static_cast<int64_t>(rise.bytes)});
+    finding.summary = "this was taken while the program was shutting down";
+    finding.fix = space == kHost
+                      ? "Look at what runs in exit handlers and destructors, such as saving a result."
+                      : fmt::format(
+                            "A CUDA call with no context left makes a new one, with all its kernel code. "
+                            "Release everything before "
+                            "the context is destroyed or reset: that saves {}.",
+                            size_text(rise.bytes));
+    findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace vramwhy::rules
