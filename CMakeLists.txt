@@ -32,6 +32,7 @@ target_include_directories(vramwhy_headers INTERFACE include)
 target_link_libraries(vramwhy_headers INTERFACE ${CMAKE_DL_LIBS})
 
 add_subdirectory(src)
+add_subdirectory(gst)
 if(VRAMWHY_TESTS)
   include(cmake/Cuda.cmake)
   add_subdirectory(tests)

@@ -10,6 +10,17 @@ if(TARGET CUDA::cudart AND gstreamer_base_FOUND)
   target_include_directories(example_plugins INTERFACE .)
   target_link_libraries(example_plugins INTERFACE PkgConfig::gstreamer_base CUDA::cudart)
   add_subdirectory(jit-cache)
+  add_subdirectory(context-per-element)
+endif()
+
+pkg_check_modules(gles QUIET IMPORTED_TARGET egl glesv2)
+if(TARGET CUDA::cuda_driver AND gles_FOUND)
+  add_executable(camera-frames camera-frames/main.cpp camera-frames/camera.cpp)
+  vramwhy_recordable(camera-frames examples)
+  target_include_directories(camera-frames PRIVATE .)
+  target_link_libraries(camera-frames PRIVATE PkgConfig::gles CUDA::cuda_driver)
+  # The toolkit's stand-in for the driver may lack the EGL and GL functions.
+  target_link_options(camera-frames PRIVATE LINKER:--unresolved-symbols=ignore-in-object-files,--export-dynamic)
 endif()
 
 if(NOT TARGET CUDA::cudnn)

@@ -23,7 +23,7 @@ vramwhy_part(report vramwhy_diagnose vramwhy_inspect nlohmann_json::nlohmann_jso
 file(GLOB command_sources CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(vramwhy ${command_sources})
 vramwhy_expose_folder(vramwhy PRIVATE commands)
-target_link_libraries(vramwhy PRIVATE vramwhy_collector vramwhy_report CLI11::CLI11)
+target_link_libraries(vramwhy PRIVATE vramwhy_collector vramwhy_report vramwhy_headers CLI11::CLI11)
 target_compile_definitions(vramwhy PRIVATE VRAMWHY_VERSION="${PROJECT_VERSION}")
 add_dependencies(vramwhy vramwhy_recorder)
 

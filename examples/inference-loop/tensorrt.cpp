@@ -3,10 +3,10 @@
 #include <NvInfer.h>
 #include <cuda_runtime_api.h>
 
-#include <memory>
 #include <string>
 #include <vector>
 #include <vramwhy/mark.hpp>
+#include <vramwhy/tensorrt.hpp>
 
 #include "common/check.hpp"
 
@@ -21,12 +21,12 @@ class Logger : public nvinfer1::ILogger {
 } logger;
 
 template <class Object>
-std::unique_ptr<Object> own(Object* object) {
+vramwhy::TensorRtPointer<Object> own(Object* object) {
   CHECK(object == nullptr);
-  return std::unique_ptr<Object>(object);
+  return vramwhy::TensorRtPointer<Object>(object);
 }
 
-std::unique_ptr<nvinfer1::IHostMemory> build_plan() {
+vramwhy::TensorRtPointer<nvinfer1::IHostMemory> build_plan() {
   const std::vector<float> filters(kFilters * kColours * 9, 0.1F);
   const auto builder = own(nvinfer1::createInferBuilder(logger));
   const auto network = own(builder->createNetworkV2(NV_TENSORRT_MAJOR < 10 ? 1 : 0));  // 1: an explicit batch

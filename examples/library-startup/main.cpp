@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <string>
+#include <vramwhy/cublas.hpp>
+#include <vramwhy/cudnn.hpp>
 #include <vramwhy/mark.hpp>
 
 #include "common/check.hpp"
@@ -14,20 +16,23 @@ namespace {
 void infer_then(const std::string& way) {
   CHECK(cudaFree(nullptr));
   vramwhy::mark("context");
-  cublasHandle_t blas = nullptr;
-  CHECK(cublasCreate(&blas));
+  vramwhy::CublasHandle blas;
+  CHECK(cublasCreate(blas.put()));
   vramwhy::mark("cuBLAS");
-  cudnnHandle_t dnn = nullptr;
-  CHECK(cudnnCreate(&dnn));
+  vramwhy::CudnnHandle dnn;
+  CHECK(cudnnCreate(dnn.put()));
   vramwhy::mark("cuDNN");
   {
-    Network network(dnn, blas);
+    Network network(dnn.get(), blas.get());
     std::printf("class %d\n", network.infer());
     vramwhy::mark("inference");
   }
-  if (way == "keep" || way == "worker") return;
-  CHECK(cudnnDestroy(dnn));
-  CHECK(cublasDestroy(blas));
+  if (way == "keep" || way == "worker") {
+    dnn.release();
+    blas.release();
+  }
+  dnn.reset();
+  blas.reset();
   if (way == "reset") CHECK(cudaDeviceReset());
 }
 

@@ -106,7 +106,8 @@ StackId AddressSpace::root_for(StackId starter) {
 // Each call of the interpreter's evaluator runs the Python frames up to the next entry from native code, and
 // they take the place of the interpreter's own frames. Where the two do not pair up, as when a stripped
 // interpreter has split its evaluator, all Python frames go where the innermost of them belongs.
-StackId AddressSpace::symbolise(std::span<const uint64_t> words, StackId starter) {
+StackId AddressSpace::symbolise(std::span<const uint64_t> words, StackId starter, uint64_t element,
+                                uint64_t next_element) {
   using Stack = event::DefineStack;
   const auto is_evaluator = [&](uint64_t address) { return is_in(address, "_PyEval_EvalFrameDefault"); };
   auto python =
@@ -136,6 +137,15 @@ StackId AddressSpace::symbolise(std::span<const uint64_t> words, StackId starter
     frames.insert(frames.end(), native.rbegin(), native.rend());
   }
   add_python(false);
+
+  // GStreamer tells of an element only once it has been made, and its plugin loaded.
+  const auto makes_element = [&](FrameId frame) {
+    const std::string_view function = symbols_.symbols().text(symbols_.symbols().frames[frame].function);
+    return function.starts_with("gst_element_factory_create") ||
+           function.starts_with("gst_element_factory_make") || function == "gst_plugin_feature_load";
+  };
+  if (std::any_of(frames.begin(), frames.end(), makes_element)) element = next_element;
+  if (element != 0) frames.push_back(symbols_.frame({FrameKind::Element, 0, element}));
 
   StackId stack = root_for(starter);
   for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) stack = symbols_.stack(stack, *frame);

@@ -45,7 +45,8 @@ class AddressSpace {
   void define_python_frame(uint64_t id, uint64_t line, std::string_view texts);
 
   // Takes an event::DefineStack's words.
-  StackId symbolise(std::span<const uint64_t> words, StackId starter);
+  StackId symbolise(std::span<const uint64_t> words, StackId starter, uint64_t element,
+                    uint64_t next_element);
 
   // Whether Python is shutting down on this stack. It runs exit handlers before it admits to that.
   bool is_finalizing(std::span<const uint64_t> words);

@@ -12,10 +12,11 @@ namespace {
 
 constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
 
-std::string prepended(const char* name, const std::string& value) {
+std::string prepended(const char* name, const std::string& value, char separator = ':') {
   const char* existing = std::getenv(name);
-  return existing == nullptr || *existing == '\0' ? fmt::format("{}={}", name, value)
-                                                  : fmt::format("{}={}:{}", name, value, existing);
+  return existing == nullptr || *existing == '\0'
+             ? fmt::format("{}={}", name, value)
+             : fmt::format("{}={}{}{}", name, value, separator, existing);
 }
 
 }  // namespace
@@ -44,6 +45,12 @@ std::vector<std::string> recording_variables(const std::string& collector_addres
   // NVTX admits one tool, and the user's comes first.
   if (std::getenv(kNvtxVariable) == nullptr)
     variables.push_back(fmt::format("{}={}", kNvtxVariable, recorder.string()));
+  if (const auto plugins = recorder.parent_path() / "vramwhy-gstreamer"; std::filesystem::exists(plugins)) {
+    // GStreamer reads the plain name only if the one with its version is not set.
+    variables.push_back(prepended(
+        std::getenv("GST_PLUGIN_PATH_1_0") != nullptr ? "GST_PLUGIN_PATH_1_0" : "GST_PLUGIN_PATH", plugins));
+    variables.push_back(prepended("GST_TRACERS", "vramwhy", ';'));
+  }
   return variables;
 }
 

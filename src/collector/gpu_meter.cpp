@@ -1,5 +1,6 @@
 #include "collector/gpu_meter.hpp"
 
+#include "system/nvmap.hpp"
 #include "system/procfs.hpp"
 
 namespace vramwhy {
@@ -37,16 +38,18 @@ void GpuMeter::read(const std::vector<std::shared_ptr<Image>>& images) {
   }
   if (candidates.empty()) return;
 
-  for (const Nvml::Device& device : nvml_->devices()) {
-    const Nvml::Usage usage = nvml_->usage(device);
+  const auto add_readings = [&](uint64_t gpu, const std::map<int, uint64_t>& bytes_by_pid) {
     for (Candidate& candidate : candidates) {
-      const auto found = usage.bytes_by_pid.find(candidate.image->pid());
-      if (found == usage.bytes_by_pid.end()) continue;
-      Event reading = Event::of(event::GpuReading{address_of(device), found->second});
+      const auto found = bytes_by_pid.find(candidate.image->pid());
+      if (found == bytes_by_pid.end()) continue;
+      Event reading = Event::of(event::GpuReading{gpu, found->second});
       reading.time_ns = now_ns();
       candidate.readings.records.push_back({reading});
     }
-  }
+  };
+  for (const Nvml::Device& device : nvml_->devices())
+    add_readings(address_of(device), nvml_->usage(device).bytes_by_pid);
+  if (const auto usage = nvmap::usage()) add_readings(kIntegratedGpu, *usage);
   for (Candidate& candidate : candidates) {
     // The kernel frees a dying process's GPU memory with no ioctl, after it has taken its pages.
     if (candidate.readings.records.empty() || procfs::resident_bytes(candidate.image->pid()) == 0) continue;

@@ -7,7 +7,7 @@
 
 namespace vramwhy {
 
-// Reads NVML's figure for each process, and keeps the readings that no backing call overlapped.
+// Reads NVML's or nvmap's figure for each process, and keeps the readings that no backing call overlapped.
 class GpuMeter {
  public:
   explicit GpuMeter(BatchQueue& queue) : queue_(queue) {}

@@ -25,6 +25,11 @@ bool is_shared_memory(const Region& region) {
           path.starts_with("/memfd:") || path.starts_with("/SYSV") || path.starts_with("[anon"));
 }
 
+bool is_dma_buffer(const Region& region) {
+  return region.path.starts_with("/dmabuf") || region.path.ends_with(":dmabuf") ||
+         region.path.starts_with("/memfd:dmabuf");
+}
+
 class Residency {
  public:
   Residency(const HostSnapshot& snapshot, const ProcessLedger& process, Blamer& blamer,
@@ -88,14 +93,14 @@ class Residency {
     return blamer_.blame(object.stack, process_.facts().executable);
   }
 
-  Sum& add(ResidentKind kind, double bytes, StringId name = 0, uint64_t origin = 0) {
-    Sum& sum = sums_[{kind, origin, name}];
+  Sum& add(ResidentKind kind, double bytes, StringId name = 0, uint64_t place = 0) {
+    Sum& sum = sums_[{kind, place, name}];
     sum.bytes += bytes;
     return sum;
   }
 
   void add(ResidentKind kind, const Object& object, double resident) {
-    Sum& sum = add(kind, resident, object.call, blame(object).origin);
+    Sum& sum = add(kind, resident, object.call, blame(object).place);
     sum.allocated += object.detail != 0 && object.kind == ObjectKind::HostMapping
                          ? resident
                          : object.weight() * static_cast<double>(object.bytes);
@@ -152,6 +157,10 @@ class Residency {
     note_copies(mapping);
     for_each_part(mapping.handle, end, [&](size_t index, double bytes) {
       const Region& region = regions_[index];
+      if (is_dma_buffer(region)) {
+        explained_[index] += bytes;
+        return add(ResidentKind::DmaBuffer, mapping, bytes);
+      }
       if (!region.is_anonymous() && !is_shared_memory(region) && maker.driver_call.empty()) return;  // a file
       auto pinned = pinned_ranges_.lower_bound(std::max(mapping.handle, region.start));
       for (; pinned != pinned_ranges_.end() && pinned->first < std::min(end, region.end); ++pinned) {
@@ -182,7 +191,7 @@ class Residency {
     if (block.code_owner == 0 || blame(block).compiler != Compiler::None)
       return add(ResidentKind::Heap, block, resident);
     for (const auto& [owner, share] : process_.code().shares_of(block.code_owner)) {
-      Sum& sum = add(ResidentKind::KernelCode, share * resident, owner, blame(block).origin);
+      Sum& sum = add(ResidentKind::KernelCode, share * resident, owner, blame(block).place);
       sum.estimated = sum.estimated || share != 1 || block.weight() != 1;
       sum.stack = block.stack;
     }
@@ -216,7 +225,9 @@ class Residency {
     const Region& region = regions_[index];
     double rest = static_cast<double>(region.resident_bytes) - explained_[index];
     if (rest <= 0) return 0;
-    if (is_stack(index)) {
+    if (is_dma_buffer(region)) {
+      add(ResidentKind::DmaBuffer, rest);
+    } else if (is_stack(index)) {
       ++add(ResidentKind::Stack, rest).count;
     } else if (is_shared_memory(region) && region.path.find(ring::kFileName) == std::string::npos) {
       add(ResidentKind::Shared, rest, symbols_.string(region.path));
@@ -244,7 +255,7 @@ class Residency {
   std::vector<double> explained_;  // by region
   Ranges heap_ranges_, pinned_ranges_;
   double heap_resident_ = 0, heap_live_ = 0, copied_ = 0;
-  std::map<std::tuple<ResidentKind, uint64_t, StringId>, Sum> sums_;  // by kind, origin and name
+  std::map<std::tuple<ResidentKind, uint64_t, StringId>, Sum> sums_;  // by kind, place and name
 };
 
 }  // namespace

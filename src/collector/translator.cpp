@@ -12,7 +12,12 @@ namespace {
 bool may_come_from_a_ring(EventType type) {
   if (type == EventType::ProcessStart || type == EventType::ProcessEnd || type == EventType::RunEnd)
     return false;
-  return type < EventType::GpuInfo || type >= EventType::DefineName;
+  return type < EventType::GpuInfo || type > EventType::Compilation;
+}
+
+// An element's number is its process's own, but frames are shared by the whole trace.
+uint64_t element_id(ImageId image, uint64_t number) {
+  return number == 0 ? 0 : uint64_t{image} << 32 | number;
 }
 
 uint64_t id_of(const std::unordered_map<uint64_t, uint64_t>& ids, uint64_t hash) {
@@ -45,6 +50,19 @@ bool Translator::translate_fact(ImageState& image, Event& event, const std::stri
   return true;
 }
 
+void Translator::define_stack(ImageId id, ImageState& image, const Event& event, const std::string& payload) {
+  std::vector<uint64_t> addresses(payload.size() / sizeof(uint64_t));
+  std::copy_n(payload.data(), addresses.size() * sizeof(uint64_t), reinterpret_cast<char*>(addresses.data()));
+  if (!image.finalizing && image.addresses.is_finalizing(addresses)) {
+    image.finalizing = true;
+    output_(id, {EventType::Shutdown, 0, event.time_ns});
+  }
+  const auto stack = event.as<event::DefineStack>();
+  image.stacks[event.stack] =
+      image.addresses.symbolise(addresses, id_of(image.stacks, stack.starter), element_id(id, stack.element),
+                                element_id(id, stack.next_element));
+}
+
 void Translator::translate(ImageId id, ImageState& image, Event event, const std::string& payload) {
   if (event.type == EventType::DefineName) {
     image.names[event.name] = symbols_.string(payload);
@@ -54,18 +72,7 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
     return image.addresses.define_python_frame(event.name, event.as<event::DefinePythonFrame>().line,
                                                payload);
   }
-  if (event.type == EventType::DefineStack) {
-    std::vector<uint64_t> addresses(payload.size() / sizeof(uint64_t));
-    std::copy_n(payload.data(), addresses.size() * sizeof(uint64_t),
-                reinterpret_cast<char*>(addresses.data()));
-    if (!image.finalizing && image.addresses.is_finalizing(addresses)) {
-      image.finalizing = true;
-      output_(id, {EventType::Shutdown, 0, event.time_ns});
-    }
-    image.stacks[event.stack] =
-        image.addresses.symbolise(addresses, id_of(image.stacks, event.as<event::DefineStack>().starter));
-    return;
-  }
+  if (event.type == EventType::DefineStack) return define_stack(id, image, event, payload);
   event.stack = id_of(image.stacks, event.stack);
   event.name = id_of(image.names, event.name);
 
@@ -76,6 +83,16 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
     case EventType::GpuInfo:
       event.name = symbols_.string(payload);
       break;
+    case EventType::Element:
+      event.name = symbols_.string(payload);
+      event.body = Event::of(event::Element{element_id(id, event.as<event::Element>().id)}).body;
+      break;
+    case EventType::Backlog: {
+      auto backlog = event.as<event::Backlog>();
+      backlog.element = element_id(id, backlog.element);
+      event.body = Event::of(backlog).body;
+      break;
+    }
     case EventType::LibraryLoad: {
       const auto load = event.as<event::LibraryLoad>();
       LoadedFile& file = files_.open(image.pid, payload.empty() ? image.executable : payload, load);

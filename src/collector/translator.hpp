@@ -29,6 +29,7 @@ class Translator {
   };
 
   void translate(ImageId id, ImageState& image, Event event, const std::string& payload);
+  void define_stack(ImageId id, ImageState& image, const Event& event, const std::string& payload);
   bool translate_fact(ImageState& image, Event& event, const std::string& text);
 
   SymbolBuilder& symbols_;

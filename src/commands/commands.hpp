@@ -45,4 +45,9 @@ int check_command(const CheckOptions& options);
 
 int doctor_command();
 
+// The second is the CUDA program that the first records, by running `vramwhy doctor` with this flag.
+constexpr const char* kSelfTestProgram = "--self-test-program";
+int self_test_command();
+int self_test_program();
+
 }  // namespace vramwhy

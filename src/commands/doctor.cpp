@@ -4,19 +4,17 @@
 #include "collector/collector.hpp"
 #include "collector/environment.hpp"
 #include "commands/commands.hpp"
+#include "commands/output.hpp"
 #include "ledger/survey.hpp"
 #include "ledger/wording.hpp"
 #include "system/descriptor.hpp"
+#include "system/nvmap.hpp"
 #include "system/nvml.hpp"
 #include "system/procfs.hpp"
 #include "trace/error.hpp"
 
 namespace vramwhy {
 namespace {
-
-void say(bool works, std::string_view topic, const std::string& text) {
-  fmt::print("{:<4}{:<16}{}\n", works ? "ok" : "no", topic, text);
-}
 
 // Records a real process, because a sandbox can forbid any of the steps.
 bool check_recording() {
@@ -31,10 +29,10 @@ bool check_recording() {
           "{} did not reach the collector from /bin/sh; a sandbox may forbid memfd_create or local sockets",
           find_recorder());
     }
-    say(true, "recorder", find_recorder());
+    print_check(true, "recorder", find_recorder());
     return true;
   } catch (const Error& error) {
-    say(false, "recorder", error.what());
+    print_check(false, "recorder", error.what());
     return false;
   }
 }
@@ -45,12 +43,15 @@ void check_cuda() {
       driver == nullptr ? nullptr : reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDriverGetVersion"));
   int version = 0;
   if (get_version == nullptr || get_version(&version) != 0) {
-    say(false, "CUDA driver",
+    print_check(
+        false, "CUDA driver",
         "libcuda.so.1 is not installed, so CUDA programs cannot run here; traces from elsewhere still open");
     return;
   }
-  say(true, "CUDA driver", fmt::format("supports CUDA {}.{}", version / 1000, version % 1000 / 10));
+  print_check(true, "CUDA driver", fmt::format("supports CUDA {}.{}", version / 1000, version % 1000 / 10));
 }
+
+bool is_jetson() { return access("/dev/nvmap", F_OK) == 0 || nvmap::usage(); }
 
 void check_backing(const Nvml& nvml) {
   std::string version = procfs::read_file("/sys/module/nvidia/version").value_or("");
@@ -59,29 +60,37 @@ void check_backing(const Nvml& nvml) {
   const auto major = static_cast<unsigned>(std::atoi(version.c_str()));
   constexpr const char* kFallback =
       "totals fall back to CUDA calls plus NVML, with contexts and kernel code unexplained";
-  if (access("/dev/nvmap", F_OK) == 0 && access("/dev/nvidiactl", F_OK) != 0) {
-    say(false, "GPU ledger", fmt::format("this Jetson's nvmap calls are not decoded: {}", kFallback));
+  if (is_jetson()) {
+    print_check(true, "GPU ledger",
+                "nvmap is decoded, but this has not yet run on a Jetson: check it with --self-test");
   } else if (access("/dev/dxg", F_OK) == 0) {
-    say(false, "GPU ledger", fmt::format("WSL's driver calls are not decoded: {}", kFallback));
+    print_check(false, "GPU ledger", fmt::format("WSL's driver calls are not decoded: {}", kFallback));
   } else if (version.empty()) {
-    say(false, "GPU ledger", "no NVIDIA kernel driver is loaded");
+    print_check(false, "GPU ledger", "no NVIDIA kernel driver is loaded");
   } else if (major < kOldestDriver || major > kNewestDriver) {
-    say(false, "GPU ledger",
+    print_check(
+        false, "GPU ledger",
         fmt::format("driver {} is outside {} to {}: {}", version, kOldestDriver, kNewestDriver, kFallback));
   } else {
-    say(true, "GPU ledger", fmt::format("driver {} is decoded", version));
+    print_check(true, "GPU ledger", fmt::format("driver {} is decoded", version));
   }
 }
 
 void check_meter(const Nvml& nvml) {
-  if (!nvml.failure().empty())
-    say(false, "nvidia-smi", nvml.failure() + ", so totals cannot be checked against it");
+  if (is_jetson()) {
+    const bool readable = nvmap::usage().has_value();
+    print_check(
+        readable, "nvmap's table",
+        nvmap::table_path() + (readable ? "" : " needs root, so totals cannot be checked against it"));
+  }
+  if (!nvml.failure().empty() && !is_jetson())
+    print_check(false, "nvidia-smi", nvml.failure() + ", so totals cannot be checked against it");
   for (const Nvml::Device& device : nvml.devices()) {
     const bool supported = nvml.usage(device).supported;
-    say(supported, "nvidia-smi",
-        fmt::format("GPU {}, {}, {}{}", device.index, device.name,
-                    size_text(static_cast<double>(device.total_bytes)),
-                    supported ? "" : ": it gives no figure per process"));
+    print_check(supported, "nvidia-smi",
+                fmt::format("GPU {}, {}, {}{}", device.index, device.name,
+                            size_text(static_cast<double>(device.total_bytes)),
+                            supported ? "" : ": it gives no figure per process"));
   }
 }
 

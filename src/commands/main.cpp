@@ -104,8 +104,11 @@ int dispatch(std::vector<std::string> words) {
 
   InspectFlags inspect;
   const CLI::App* inspect_app = add_inspect(app, report, inspect);
-  const CLI::App* doctor_app =
-      app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
+  CLI::App* doctor_app = app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
+
+  const CLI::Option* self_test =
+      doctor_app->add_flag("--self-test")->description("Also record a small CUDA program, and check what the ledger says");
+  const CLI::Option* test_program = doctor_app->add_flag(kSelfTestProgram)->group("");
 
   const bool is_run = !words.empty() && words.front() == "run";
   if (is_run) run.command = take_command(words);
@@ -120,7 +123,8 @@ int dispatch(std::vector<std::string> words) {
   if (check_app->parsed()) return check_command(check);
   if (diff_app->parsed()) return diff_command(report);
   if (inspect_app->parsed()) return inspect_command(report, inspect);
-  if (doctor_app->parsed()) return doctor_command();
+  if (*test_program) return self_test_program();
+  if (doctor_app->parsed()) return doctor_command() != 0 ? 1 : *self_test ? self_test_command() : 0;
   fmt::print(stderr, "{}", app.help());
   return kBadUsage;
 }

@@ -6,6 +6,10 @@
 
 namespace vramwhy {
 
+void print_check(bool works, std::string_view topic, const std::string& text) {
+  fmt::print("{:<4}{:<16}{}\n", works ? "ok" : "no", topic, text);
+}
+
 void write_output(const std::string& text, const std::string& path, const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) {
     if (std::error_code absent; std::filesystem::equivalent(input, path, absent)) {

@@ -16,6 +16,9 @@ std::string render(const Content& content, const ReportOptions& options) {
   return options.format == "markdown" ? document::as_markdown(document) : document::as_text(document);
 }
 
+// One line of `doctor`.
+void print_check(bool works, std::string_view topic, const std::string& text);
+
 // Writes to `path`, or to stdout if it is empty. Throws Error on failure, and rather than replace one of
 // the `inputs`.
 void write_output(const std::string& text, const std::string& path, const std::vector<std::string>& inputs);

@@ -16,6 +16,8 @@ int rank_of(const History& history) {
     case ObjectKind::Plan:
     case ObjectKind::Communicator:
       return 5;
+    case ObjectKind::VideoSurface:
+    case ObjectKind::Registration:
     case ObjectKind::GraphExecutable:
     case ObjectKind::Module:
     case ObjectKind::Library:
@@ -54,6 +56,8 @@ bool follows_from(const Growth& part, const Cause& cause, const Evidence& eviden
   if (kind == ObjectKind::PoolBlock && part.history->kind == ObjectKind::HeapBlock &&
       is_pytorch_library(blame.owner))
     return true;
+  // A registration keeps its texture's storage alive, and a frame the stream's.
+  if (is_interop(kind) && (blame.graphics || by_driver) && rank_of(*part.history) <= 2) return true;
   if (kind == ObjectKind::Context && by_driver) return true;
   return rank_of(*cause.lead.history) == 5 && rank_of(*part.history) < 5 && !lead.product.empty() &&
          blame.product == lead.product;

@@ -27,13 +27,15 @@ struct Evidence {
 
   // A finding about a row, with its size, owner and site.
   [[nodiscard]] Finding finding(std::string rule, Verdict verdict, uint64_t space, const Row& row) const {
-    return {std::move(rule),
-            verdict,
-            process.name_of(space),
-            static_cast<uint64_t>(std::max<int64_t>(row.bytes, 0)),
-            row.owner,
-            row.call,
-            row.site};
+    Finding finding{std::move(rule),
+                    verdict,
+                    process.name_of(space),
+                    static_cast<uint64_t>(std::max<int64_t>(row.bytes, 0)),
+                    row.owner,
+                    row.call,
+                    row.site};
+    finding.element = row.element;
+    return finding;
   }
 
   // The rows that `wanted` accepts as one: the largest's owner and site, and the size of all.

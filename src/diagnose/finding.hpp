@@ -26,6 +26,7 @@ struct Finding {
   Site site;
   std::string summary, fix;
 
+  std::string element;  // of a GStreamer pipeline
   uint64_t pid = 0;
   size_t process = 0;  // its index in the report, since one pid can have several images
   std::vector<Site> callers;
@@ -38,6 +39,7 @@ struct Finding {
   std::optional<double> seconds_until_full;
   uint64_t bytes_elsewhere = 0;  // what the same cause costs in other spaces, which counts in its rank
   std::string alarm;             // the heading of a fault that is no leak, but as urgent
+  bool lists_its_sites = false;  // in its details
   bool ended_the_program = false;
 };
 

@@ -15,6 +15,13 @@ BackingTable::Node& BackingTable::insert(Key key, uint64_t parent) {
 }
 
 Block* BackingTable::create(const event::BackingCreate& made, StackId stack) {
+  if (made.kind == BackingKind::NvmapHandle) {
+    if (descriptor_of_client_.try_emplace(made.client, made.detail).second)
+      insert({made.client, made.client}, made.client).gpu = kIntegratedGpu;
+    insert({made.client, made.handle}, made.parent).reserved_bytes = made.bytes;
+    uses_nvmap_ = true;
+    return nullptr;
+  }
   Node& node = insert({made.client, made.handle}, made.parent);
   if (made.kind == BackingKind::Client) descriptor_of_client_[made.client] = made.detail;
   if (made.kind == BackingKind::Device) {
@@ -25,10 +32,29 @@ Block* BackingTable::create(const event::BackingCreate& made, StackId stack) {
   if (made.kind != BackingKind::VideoMemory) return nullptr;
   if (node.gpu == kNoGpu)
     node.gpu = gpu_of_instance_.try_emplace(0, gpu_address(0xffff, 0xff, 0)).first->second;
+  return add_block(node, made.bytes, stack);
+}
+
+Block* BackingTable::add_block(Node& node, uint64_t bytes, StackId stack) {
   node.block = next_block_++;
-  node.is_first_handle = true;
-  totals_[node.gpu] += made.bytes;
-  return &(blocks_[node.block] = {node.block, made.bytes, node.gpu, stack});
+  node.is_counted_handle = true;
+  totals_[node.gpu] += bytes;
+  return &(blocks_[node.block] = {node.block, bytes, node.gpu, stack});
+}
+
+Block* BackingTable::commit(const event::BackingCommit& commit, StackId stack) {
+  const auto node = nodes_.find({commit.client, commit.handle});
+  if (node == nodes_.end() || node->second.block != 0) return nullptr;
+  Block* block = add_block(node->second, node->second.reserved_bytes, stack);
+  block->tag = commit.tag;
+  return block;
+}
+
+void BackingTable::count_handle(Block& block, int sign) {
+  block.handles += sign;
+  if (block.counted == (block.handles != 0)) return;
+  block.counted = !block.counted;
+  totals_[block.gpu] += sign * block.bytes;
 }
 
 std::vector<Block> BackingTable::free(uint32_t thread, uint64_t client, uint64_t handle) {
@@ -45,11 +71,8 @@ std::vector<Block> BackingTable::free(uint32_t thread, uint64_t client, uint64_t
     Block* block = find(node.block);
     freed.push_back({entry.key(), node, block != nullptr ? *block : Block{}});
     if (block == nullptr) continue;
-    if (node.is_first_handle) {
-      block->counted = false;
-      totals_[block->gpu] -= block->bytes;
-      uncounted.push_back(*block);
-    }
+    if (node.is_counted_handle) count_handle(*block, -1);
+    if (node.is_counted_handle && !block->counted) uncounted.push_back(*block);
     drop_holder(node.block);
   }
   return uncounted;
@@ -61,10 +84,12 @@ void BackingTable::undo_free(uint32_t thread) {
     if (freed.block.id == 0) continue;
     const auto [entry, restored] = blocks_.try_emplace(freed.block.id, freed.block);
     entry->second.holders = restored ? 1 : entry->second.holders + 1;
-    if (restored) listener_(entry->second, +1);
-    if (!freed.node.is_first_handle) continue;
-    entry->second.counted = true;
-    totals_[freed.block.gpu] += freed.block.bytes;
+    if (restored) {
+      entry->second.handles = 0;
+      entry->second.counted = false;
+      listener_(entry->second, +1);
+    }
+    if (freed.node.is_counted_handle) count_handle(entry->second, +1);
   }
 }
 
@@ -73,6 +98,8 @@ void BackingTable::add_holder(Key key, uint64_t parent, uint64_t block) {
   if (Block* held = find(block)) {
     node.block = block;
     ++held->holders;
+    node.is_counted_handle = uses_nvmap_ && held->gpu == kIntegratedGpu && key.first > UINT32_MAX;
+    if (node.is_counted_handle) count_handle(*held, +1);
   }
 }
 
@@ -103,8 +130,22 @@ void BackingTable::export_to(const event::BackingExport& exported, StackId stack
 
 void BackingTable::import_from(const event::BackingImport& imported) {
   const auto source = exports_.find({imported.descriptor, imported.slot});
-  add_holder({imported.client, imported.handle}, imported.parent,
-             source == exports_.end() ? 0 : source->second);
+  uint64_t block = source == exports_.end() ? 0 : source->second;
+  // On L4T R32 a handle is a descriptor itself.
+  if (const auto handle = nodes_.find({imported.client, imported.descriptor});
+      block == 0 && uses_nvmap_ && handle != nodes_.end())
+    block = handle->second.block;
+  add_holder({imported.client, imported.handle}, imported.parent, block);
+}
+
+void BackingTable::map(uint64_t descriptor, uint64_t address) {
+  const auto source = exports_.find({descriptor, 0});
+  Block* block = source == exports_.end() ? nullptr : find(source->second);
+  if (block != nullptr && mapped_blocks_.emplace(address, block->id).second) ++block->holders;
+}
+
+void BackingTable::unmap(uint64_t address) {
+  if (const auto mapping = mapped_blocks_.extract(address); !mapping.empty()) drop_holder(mapping.mapped());
 }
 
 void BackingTable::close(uint32_t thread, uint64_t descriptor) {

@@ -24,7 +24,8 @@ enum class BlockUse {
   Streams,
   Events,
   Graphs,
-  Library
+  Library,
+  Interop
 };
 
 // One allocation of video memory by the kernel driver.
@@ -39,9 +40,11 @@ struct Block {
   StringId code_owner = 0;
   uint64_t grown_bytes = 0;  // of local memory: what eager loading added for kernels that may never run
 
+  uint64_t tag = 0;  // nvmap's name for the component that asked
+
   // NVML counts a block only while its first handle lives. Duplicates and exports still keep it alive.
   bool counted = true;
-  uint64_t holders = 1;
+  uint64_t holders = 1, handles = 1;  // nvmap counts it while any handle lives
   StackId export_stack = 0;
 };
 
@@ -55,6 +58,7 @@ class BackingTable {
 
   // Returns the new block, if it is video memory. The caller says what it is for, and then calls announce().
   Block* create(const event::BackingCreate& made, StackId stack);
+  Block* commit(const event::BackingCommit& commit, StackId stack);
   void announce(const Block& block) { listener_(block, +1); }
 
   // Returns the blocks that left the total.
@@ -64,8 +68,13 @@ class BackingTable {
   void duplicate(const event::BackingDuplicate& copy);
   void export_to(const event::BackingExport& exported, StackId stack);
   void import_from(const event::BackingImport& imported);
+  // A mapping of an exported descriptor holds its memory too.
+  void map(uint64_t descriptor, uint64_t address);
+  void unmap(uint64_t address);
   void close(uint32_t thread, uint64_t descriptor);
   void identify(const event::GpuIdentity& identity) { gpu_of_instance_[identity.instance] = identity.gpu; }
+
+  [[nodiscard]] bool uses_nvmap() const { return uses_nvmap_; }
 
   Block* find(uint64_t id);
   [[nodiscard]] const std::map<uint64_t, Block>& blocks() const { return blocks_; }
@@ -78,7 +87,8 @@ class BackingTable {
   struct Node {
     uint64_t parent, gpu = kNoGpu;
     uint64_t block = 0;
-    bool is_first_handle = false;
+    bool is_counted_handle = false;
+    uint64_t reserved_bytes = 0;
     std::set<uint64_t> children;
   };
   struct Freed {
@@ -88,6 +98,8 @@ class BackingTable {
   };
 
   Node& insert(Key key, uint64_t parent);
+  Block* add_block(Node& node, uint64_t bytes, StackId stack);
+  void count_handle(Block& block, int sign);
   void add_holder(Key key, uint64_t parent, uint64_t block);
   void drop_holder(uint64_t block);
 
@@ -96,6 +108,8 @@ class BackingTable {
   std::map<uint64_t, Block> blocks_;
   std::map<Key, uint64_t> exports_;
   std::map<uint64_t, uint64_t> descriptor_of_client_, gpu_of_instance_, totals_;
+  std::map<uint64_t, uint64_t> mapped_blocks_;  // by address
+  bool uses_nvmap_ = false;
   std::map<uint32_t, std::vector<Freed>> last_freed_;  // by thread, parents first
   uint64_t next_block_ = 1;
 };

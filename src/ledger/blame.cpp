@@ -24,6 +24,8 @@ Standing standing_of(const Frame& frame, const Symbols& symbols, StringId execut
   const std::string_view library = symbols.text(frame.library);
   const std::string_view file = symbols.text(frame.file);
   if (is_runtime_library(library)) return Standing::Runtime;
+  if (file_name(library).starts_with("gst-launch-") || file_name(library) == "gst-plugin-scanner")
+    return Standing::ThirdParty;
   if (file == "<string>") return Standing::UsersLibrary;  // `python -c`, but also generated code
   if ((frame.library != executable && is_third_party_library(library)) || is_third_party_source(file) ||
       is_third_party_function(symbols.text(frame.function))) {
@@ -168,9 +170,12 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
 
   // One list for the thread itself, and one for each that started the one before.
   std::vector<std::vector<JudgedFrame>> threads(1);
+  uint64_t element = 0;
   for (const Frame* frame : symbols_.frames_of(stack)) {
     if (frame->kind == FrameKind::ThreadStart) {
       threads.emplace_back();
+    } else if (frame->kind == FrameKind::Element) {
+      if (element == 0) element = frame->offset;
     } else {
       threads.back().push_back({frame, symbols_.text(frame->library), symbols_.text(frame->function),
                                 standing_of(*frame, symbols_, executable)});
@@ -188,7 +193,9 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
     const bool has_site = best != frames.end() && best->standing >= Standing::UsersLibrary;
     const bool loading =
         std::any_of(frames.begin(), has_site ? best : frames.end(), [&](const JudgedFrame& frame) {
-          return frame.function == "dlopen" || file_name(frame.library).starts_with("ld-linux") ||
+          return frame.function == "dlopen" || frame.function == "_gst_plugin_loader_client_run" ||
+                 frame.function == "gst_update_registry" ||
+                 file_name(frame.library).starts_with("ld-linux") ||
                  symbols_.text(frame.frame->file).starts_with("<frozen importlib");
         });
     if (is_own) blame.loading = loading;
@@ -206,6 +213,8 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
                                    blame.product, blame.driver_call.empty(), blame.compiler},
                                   origins_.size() + 1)
                      .first->second;
+  blame.place = places_.try_emplace({blame.origin, element}, places_.size() + 1).first->second;
+  if (element != 0) blame.element_name = &elements_[element];
   return blame;
 }
 

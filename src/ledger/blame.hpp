@@ -36,9 +36,11 @@ struct Blame {
   bool started_thread = false;           // the site only started the thread that asked
   bool python = false;                   // the site is a line of Python
   bool graphics = false;
-  bool from_allocator = false;  // an allocator called this itself, to grow its heap
-  bool loading = false;         // the site was loading a library or importing a module
-  uint64_t origin = 0;          // the same for all stacks with the same site, owner and entry
+  bool from_allocator = false;                // an allocator called this itself, to grow its heap
+  bool loading = false;                       // the site was loading a library or importing a module
+  uint64_t origin = 0;                        // the same for all stacks with the same site, owner and entry
+  uint64_t place = 0;                         // the same for one origin in one element
+  const std::string* element_name = nullptr;  // of the GStreamer element at work, if any
 
   // Whether the site asked for the memory itself, not through a library.
   [[nodiscard]] bool is_direct() const {
@@ -56,11 +58,15 @@ class Blamer {
   // The result stays valid as long as this object.
   const Blame& blame(StackId stack, StringId executable);
 
+  void name_element(uint64_t element, const std::string& name) { elements_[element] = name; }
+
   [[nodiscard]] const Symbols& symbols() const { return symbols_; }
 
  private:
   const Symbols& symbols_;
   std::unordered_map<uint64_t, Blame> known_;
+  std::map<uint64_t, std::string> elements_;
+  std::map<std::pair<uint64_t, uint64_t>, uint64_t> places_;
   std::map<std::tuple<Site, std::string_view, std::string_view, std::string_view, bool, Compiler>, uint64_t>
       origins_;
 };

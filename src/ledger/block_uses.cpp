@@ -1,4 +1,5 @@
 #include "ledger/block_uses.hpp"
+#include "ledger/code_origins.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -30,6 +31,9 @@ BlockUse use_for(CallRole role) {
       return BlockUse::Graphs;
     case CallRole::Library:
       return BlockUse::Library;
+    case CallRole::Interop:
+    case CallRole::FrameWait:
+      return BlockUse::Interop;
     default:
       return BlockUse::Unknown;
   }
@@ -78,7 +82,7 @@ void BlockUses::give_to_new_context(const std::vector<uint64_t>& blocks, uint64_
   std::vector<uint64_t> later;
   for (const uint64_t id : blocks) {
     Block* block = backing_.find(id);
-    if (block == nullptr) continue;
+    if (block == nullptr || !component_of_tag(block->tag).empty()) continue;
     block->context = context;
     block->use = first_local && id == first_local->id ? BlockUse::LocalMemory : BlockUse::Context;
     if (!first_local || id <= first_local->id || !code_.fills_new_contexts()) continue;
@@ -91,6 +95,13 @@ void BlockUses::give_to_new_context(const std::vector<uint64_t>& blocks, uint64_
     grown->grown_bytes = grown->bytes - std::min(grown->bytes, first_local->bytes);
     grown->code_owner = code_.owner_of_largest_frame();
   }
+}
+
+StringId BlockUses::waiting_call() const {
+  for (const auto& [thread, calls] : calls_) {
+    if (!calls.empty() && calls.back().begin.role == CallRole::FrameWait) return calls.back().name;
+  }
+  return 0;
 }
 
 StringId BlockUses::code_being_loaded(uint32_t thread) {

@@ -29,6 +29,9 @@ class BlockUses {
   // blocks that the thread took outside all calls are that context's.
   void saw_context(uint32_t thread, uint64_t context);
 
+  // The call in which some thread is waiting for a frame, or 0.
+  [[nodiscard]] StringId waiting_call() const;
+
   // The owner of the kernel code that the thread is loading, or 0.
   StringId code_being_loaded(uint32_t thread);
 

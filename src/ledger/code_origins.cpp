@@ -53,11 +53,11 @@ constexpr auto kProducts = std::to_array<Product>({
 bool is_runtime_library(std::string_view path) {
   const std::string_view name = file_name(path);
   return is_python_interpreter(path) || is_allocator_library(path) || is_graphics_library(path) ||
-         starts_with_any(
-             name,
-             {"libc.so",    "libc-2.",   "ld-linux", "ld-2.",      "libdl.so", "libdl-2.", "libpthread",
-              "libm.so",    "libstdc++", "libc++",   "libgcc_s",   "libffi",   "_ctypes.", "linux-vdso",
-              "libcuda.so", "libcudart", "libcupti", "libnvidia-", "libnvrm_", "libnvos.", "libvramwhy-"});
+         starts_with_any(name,
+                         {"libc.so",    "libc-2.",    "ld-linux",    "ld-2.",        "libdl.so", "libdl-2.",
+                          "libpthread", "libm.so",    "libstdc++",   "libc++",       "libgcc_s", "libffi",
+                          "_ctypes.",   "linux-vdso", "libcuda.so",  "libcudart",    "libcupti", "libnvidia-",
+                          "libnvrm_",   "libnvos.",   "libvramwhy-", "libgstvramwhy"});
 }
 
 bool is_third_party_library(std::string_view path) {
@@ -66,7 +66,9 @@ bool is_third_party_library(std::string_view path) {
                                 "/opt/nvidia/"}) ||
          contains_any(path, {"/site-packages/", "/dist-packages/", "/lib-dynload/"}) ||
          is_pytorch_library(path) ||
-         starts_with_any(file_name(path), {"libonnxruntime", "libtensorflow", "librmm"});
+         starts_with_any(file_name(path),
+                         {"libonnxruntime", "libtensorflow", "librmm", "libgstreamer-1.0", "libgstbase-1.0",
+                          "libglib-2.0", "libgobject-2.0", "libgmodule-2.0", "libnvbuf"});
 }
 
 bool is_third_party_source(std::string_view path) {
@@ -129,6 +131,19 @@ Compiler compiler_of(std::string_view library, std::string_view function) {
   return name.starts_with("libnvJitLink") || starts_with_any(function, {"nvJitLink", "__nvJitLink"})
              ? Compiler::NvJitLink
              : Compiler::None;
+}
+
+std::string_view component_of_tag(uint64_t tag) {
+  constexpr auto kComponents =
+      std::to_array<std::pair<uint64_t, std::string_view>>({{0x02, "camera"},
+                                                            {0x0f, "video converter"},
+                                                            {0x12, "video encoder"},
+                                                            {0x14, "video decoder"},
+                                                            {0x15, "JPEG codec"}});
+  if (tag == 0x1504) return "protected video";
+  const auto* found = std::find_if(kComponents.begin(), kComponents.end(),
+                                   [&](const auto& entry) { return entry.first == tag >> 8; });
+  return found == kComponents.end() ? "" : found->second;
 }
 
 bool is_pytorch_library(std::string_view path) {

@@ -31,6 +31,9 @@ bool takes_something_back(std::string_view function);
 
 Compiler compiler_of(std::string_view library, std::string_view function);
 
+// "camera" and so on, for the tag of an nvmap block. Empty for CUDA's, and for one that is not known.
+std::string_view component_of_tag(uint64_t tag);
+
 bool is_pytorch_library(std::string_view path);
 bool is_python_interpreter(std::string_view path);
 bool is_allocator_library(std::string_view path);

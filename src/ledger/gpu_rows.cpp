@@ -4,6 +4,7 @@
 
 #include "ledger/breakdown.hpp"
 
+#include "ledger/code_origins.hpp"
 #include "ledger/pools.hpp"
 
 namespace vramwhy {
@@ -34,6 +35,8 @@ RowKind kind_of(BlockUse use, const Blame& blame) {
       return RowKind::Graph;
     case BlockUse::Library:
       return RowKind::LibraryState;
+    case BlockUse::Interop:
+      return RowKind::Graphics;
     case BlockUse::Unknown:
       break;
   }
@@ -189,11 +192,15 @@ class GpuRows {
       add_code(grown, block.code_owner, static_cast<int64_t>(block.grown_bytes));
       bytes -= static_cast<int64_t>(block.grown_bytes);
     }
+    if (!component_of_tag(block.tag).empty() || text(block.call).starts_with("NvBuf")) {
+      key.kind = RowKind::VideoBuffer;
+      key.subject = component_of_tag(block.tag);
+    }
     if (block.use == BlockUse::Arrays) key.subject = "arrays";
     // A block of code or of graphs goes on to hold what others load.
     const bool shared = block.use == BlockUse::Code || block.use == BlockUse::Graphs;
     const bool counts = block.use == BlockUse::Physical || block.use == BlockUse::LocalMemory ||
-                        block.use == BlockUse::Unknown;
+                        block.use == BlockUse::Unknown || block.use == BlockUse::Interop;
     Row& row = rows_.add(key, bytes, counts || is_first_of_context(block) ? 1 : 0, shared);
     if (block.use == BlockUse::LocalMemory) row.note = describe_local_memory(block);
   }

@@ -26,6 +26,8 @@ RowKind kind_of(ResidentKind kind) {
       return RowKind::Driver;
     case ResidentKind::KernelCode:
       return RowKind::KernelCode;
+    case ResidentKind::DmaBuffer:
+      return RowKind::DmaMapping;
     case ResidentKind::Recorder:
       return RowKind::Recorder;
   }

@@ -32,6 +32,8 @@ bool dies_with_its_context(ObjectKind kind) {
     case ObjectKind::GraphExecutable:
     case ObjectKind::TextureObject:
     case ObjectKind::SurfaceObject:
+    case ObjectKind::Registration:
+    case ObjectKind::MappedResource:
       return true;
     default:
       return false;
@@ -55,66 +57,49 @@ ObjectKind released_as(ObjectKind kind) {
 }
 
 std::string_view name_of(ObjectKind kind) {
-  switch (kind) {
-    case ObjectKind::Context:
-      return "context";
-    case ObjectKind::PrimaryContext:
-      return "primary context";
-    case ObjectKind::Buffer:
-      return "buffer";
-    case ObjectKind::ManagedBuffer:
-      return "managed buffer";
-    case ObjectKind::AsyncBuffer:
-      return "stream-ordered buffer";
-    case ObjectKind::PinnedBuffer:
-      return "pinned buffer";
-    case ObjectKind::RegisteredBuffer:
-      return "registered buffer";
-    case ObjectKind::PhysicalMemory:
-      return "physical allocation";
-    case ObjectKind::AddressRange:
-      return "address range";
-    case ObjectKind::Mapping:
-      return "mapping";
-    case ObjectKind::ImportedMemory:
-      return "imported buffer";
-    case ObjectKind::Array:
-      return "array";
-    case ObjectKind::Stream:
-      return "stream";
-    case ObjectKind::Event:
-      return "event";
-    case ObjectKind::Module:
-      return "module";
-    case ObjectKind::Library:
-      return "kernel library";
-    case ObjectKind::Graph:
-      return "graph";
-    case ObjectKind::GraphExecutable:
-      return "graph executable";
-    case ObjectKind::TextureObject:
-      return "texture object";
-    case ObjectKind::SurfaceObject:
-      return "surface object";
-    case ObjectKind::MemoryPool:
-      return "memory pool";
-    case ObjectKind::LinkState:
-      return "link state";
-    case ObjectKind::LibraryHandle:
-      return "handle";
-    case ObjectKind::Plan:
-      return "plan";
-    case ObjectKind::Communicator:
-      return "communicator";
-    case ObjectKind::HeapBlock:
-      return "heap block";
-    case ObjectKind::HostMapping:
-      return "host mapping";
-    case ObjectKind::PoolBlock:
-      return "tensor";
-    default:
-      return "object";
-  }
+  using enum ObjectKind;
+  static const std::map<ObjectKind, std::string_view> names{
+      {Context, "context"},
+      {PrimaryContext, "primary context"},
+      {Buffer, "buffer"},
+      {ManagedBuffer, "managed buffer"},
+      {AsyncBuffer, "stream-ordered buffer"},
+      {PinnedBuffer, "pinned buffer"},
+      {RegisteredBuffer, "registered buffer"},
+      {PhysicalMemory, "physical allocation"},
+      {AddressRange, "address range"},
+      {Mapping, "mapping"},
+      {ImportedMemory, "imported buffer"},
+      {Array, "array"},
+      {Stream, "stream"},
+      {Event, "event"},
+      {Module, "module"},
+      {Library, "kernel library"},
+      {Graph, "graph"},
+      {GraphExecutable, "graph executable"},
+      {TextureObject, "texture object"},
+      {SurfaceObject, "surface object"},
+      {MemoryPool, "memory pool"},
+      {LinkState, "link state"},
+      {LibraryHandle, "handle"},
+      {Plan, "plan"},
+      {Communicator, "communicator"},
+      {HeapBlock, "heap block"},
+      {HostMapping, "host mapping"},
+      {PoolBlock, "tensor"},
+      {StreamConnection, "EGLStream connection"},
+      {AcquiredFrame, "frame"},
+      {PresentedFrame, "presented frame"},
+      {Registration, "registration"},
+      {MappedResource, "mapped resource"},
+      {GlTexture, "GL texture"},
+      {GlBuffer, "GL buffer"},
+      {GlRenderbuffer, "GL renderbuffer"},
+      {EglImage, "EGLImage"},
+      {VideoSurface, "video surface"},
+      {DmaBuffer, "dma-buf descriptor"},
+  };
+  return names.contains(kind) ? names.at(kind) : "object";
 }
 
 void ObjectTable::create(Object object) {
@@ -151,6 +136,8 @@ void ObjectTable::drop(Key key, bool ignore_references, std::vector<Object>& bef
   listener_(object, -1);
 
   if (object.kind == ObjectKind::Mapping) drop({ObjectKind::PhysicalMemory, object.detail}, false, before);
+  if (object.kind == ObjectKind::Registration)
+    drop({ObjectKind::MappedResource, object.handle}, true, before);
   if (object.kind != ObjectKind::Context && object.kind != ObjectKind::PrimaryContext) return;
   std::vector<Key> owned;
   for (const auto& [other_key, other] : objects_) {

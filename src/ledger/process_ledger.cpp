@@ -31,6 +31,7 @@ void ProcessLedger::inherit(const std::vector<Object>& objects, const std::strin
 
 void ProcessLedger::apply(const Event& event) {
   facts_.apply(event, symbols_);
+  frames_.apply(event);
   switch (event.type) {
     case EventType::CudaDevice:
       return gpus_.describe(event.as<event::CudaDevice>(), backing_.totals());
@@ -46,6 +47,10 @@ void ProcessLedger::apply(const Event& event) {
       return next_host_rows_.push_back(event);
     case EventType::HostReading:
       return read_host(event);
+    case EventType::Element:
+      return pipeline_.name(event.as<event::Element>().id, symbols_.text(event.name));
+    case EventType::Backlog:
+      return pipeline_.note(event.as<event::Backlog>());
     case EventType::Code:
       return code_.load(event);
     case EventType::Compilation:
@@ -80,12 +85,9 @@ void ProcessLedger::apply(const Event& event) {
 void ProcessLedger::apply_backing(const Event& event) {
   switch (event.type) {
     case EventType::BackingCreate:
-      if (Block* block = backing_.create(event.as<event::BackingCreate>(), event.stack)) {
-        gpus_.at(block->gpu);  // from now on it is one of the spaces
-        uses_.block_made(event.thread, *block);
-        backing_.announce(*block);
-      }
-      return;
+      return add_block(event.thread, backing_.create(event.as<event::BackingCreate>(), event.stack));
+    case EventType::BackingCommit:
+      return add_block(event.thread, backing_.commit(event.as<event::BackingCommit>(), event.stack));
     case EventType::BackingFree: {
       const auto freed = event.as<event::BackingFree>();
       for (const Block& block : backing_.free(event.thread, freed.client, freed.handle))
@@ -101,12 +103,20 @@ void ProcessLedger::apply_backing(const Event& event) {
     case EventType::BackingImport:
       return backing_.import_from(event.as<event::BackingImport>());
     case EventType::DescriptorClose:
+      objects_.release(event.thread, {ObjectKind::DmaBuffer, event.as<event::DescriptorClose>().descriptor});
       return backing_.close(event.thread, event.as<event::DescriptorClose>().descriptor);
     case EventType::GpuIdentity:
       return backing_.identify(event.as<event::GpuIdentity>());
     default:
       return;
   }
+}
+
+void ProcessLedger::add_block(uint32_t thread, Block* block) {
+  if (block == nullptr) return;
+  gpus_.at(block->gpu);  // from now on it is one of the spaces
+  uses_.block_made(thread, *block);
+  backing_.announce(*block);
 }
 
 void ProcessLedger::create(const Event& event) {
@@ -120,12 +130,21 @@ void ProcessLedger::create(const Event& event) {
   }
   if (made.kind == ObjectKind::HeapBlock) object.code_owner = uses_.code_being_loaded(event.thread);
   if (made.kind == ObjectKind::PoolBlock) open_pools_.insert(symbols_.text(event.name));
+  if (made.kind == ObjectKind::HostMapping) {
+    object.context = 0;
+    objects_.create(object);
+    return backing_.map(made.context - 1, made.handle);
+  }
+  // A buffer library needs no CUDA context, and so names no GPU.
+  if (is_interop(made.kind) && made.gpu == kNoGpu && backing_.totals().size() == 1)
+    object.gpu = backing_.totals().begin()->first;
   uses_.object_made(event.thread, made, event.name);
   objects_.create(object);
 }
 
 void ProcessLedger::count(const Object& object, int sign) {
   if (observer_ != nullptr) observer_->changed(object, sign);
+  if (object.kind == ObjectKind::HostMapping && sign < 0) backing_.unmap(object.handle);
   if (object.gpu == kNoGpu) return;
   Gpu& gpu = gpus_.at(object.gpu);
   gpu.object_count += sign;
@@ -169,12 +188,20 @@ uint64_t ProcessLedger::total_on(uint64_t space) const {
   return found->second.object_bytes + std::max<int64_t>(found->second.beyond_objects, 0);
 }
 
+uint64_t ProcessLedger::unified_total() const {
+  if (!backing_.uses_nvmap() || !host_) return 0;
+  const uint64_t bytes =
+      total_on(kHost) - std::min(total_on(kHost), host_->bytes_of(ResidentKind::DmaBuffer));
+  return bytes + total_on(kIntegratedGpu);
+}
+
 std::string ProcessLedger::name_of(uint64_t space) const {
   return space == kHost ? "host" : "gpu:" + std::to_string(gpus_.index_of(space));
 }
 
 uint64_t ProcessLedger::capacity_of(uint64_t space) const {
-  if (space == kHost) return facts_.host ? facts_.host->limit_bytes : 0;
+  if (space == kHost || (space == kIntegratedGpu && backing_.uses_nvmap()))
+    return facts_.host ? facts_.host->limit_bytes : 0;
   const GpuTable::Model* model = gpus_.model_of(space);
   return model == nullptr ? 0 : model->info.total_bytes;
 }

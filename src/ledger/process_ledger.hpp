@@ -4,7 +4,9 @@
 #include <unordered_map>
 
 #include "ledger/block_uses.hpp"
+#include "ledger/frame_audit.hpp"
 #include "ledger/objects.hpp"
+#include "ledger/pipeline.hpp"
 #include "ledger/process_facts.hpp"
 
 namespace vramwhy {
@@ -55,17 +57,24 @@ class ProcessLedger {
   [[nodiscard]] const BackingTable& backing() const { return backing_; }
   [[nodiscard]] const ObjectTable& objects() const { return objects_; }
   [[nodiscard]] const GpuTable& gpus() const { return gpus_; }
+  [[nodiscard]] const Pipeline& pipeline() const { return pipeline_; }
+  [[nodiscard]] const FrameAudit& frames() const { return frames_; }
+  [[nodiscard]] StringId waiting_call() const { return uses_.waiting_call(); }
   [[nodiscard]] const KernelCode& code() const { return code_; }
   [[nodiscard]] const std::optional<HostState>& host() const { return host_; }
   [[nodiscard]] const auto& failures() const { return failures_; }
 
   // Whether totals come from the kernel driver's allocations, rather than from objects and NVML.
   [[nodiscard]] bool has_backing() const {
-    return facts_.undecoded_driver.empty() && !backing_.totals().empty();
+    return (facts_.undecoded_driver.empty() || backing_.uses_nvmap()) && !backing_.totals().empty();
   }
 
   // `space` is a GPU or kHost.
   [[nodiscard]] uint64_t total_on(uint64_t space) const;
+
+  // On a Jetson, whose CPU and GPU share one memory: all that the process holds of it, each page once. Else
+  // 0.
+  [[nodiscard]] uint64_t unified_total() const;
 
   // "gpu:0" or "host".
   [[nodiscard]] std::string name_of(uint64_t space) const;
@@ -85,6 +94,7 @@ class ProcessLedger {
   };
 
   void apply_backing(const Event& event);
+  void add_block(uint32_t thread, Block* block);
   void create(const Event& event);
   void count(const Object& object, int sign);
   void compare(const event::GpuReading& reading, uint64_t time_ns);
@@ -99,6 +109,8 @@ class ProcessLedger {
   GpuTable gpus_;
   KernelCode code_{symbols_, facts_};
   BlockUses uses_{backing_, gpus_, code_};
+  Pipeline pipeline_;
+  FrameAudit frames_;
   std::optional<HostState> host_;
   std::vector<Event> next_host_rows_;
   std::set<std::string_view> open_pools_;

@@ -40,6 +40,10 @@ std::string_view name_of(RowKind kind) {
       return "graph";
     case RowKind::Graphics:
       return "graphics";
+    case RowKind::VideoBuffer:
+      return "video-buffer";
+    case RowKind::DmaMapping:
+      return "dma-buf-mapping";
     case RowKind::Driver:
       return "driver";
     case RowKind::Managed:
@@ -76,8 +80,13 @@ RowKey make_key(RowKind kind, const Blame& blame, std::string_view fallback_call
   const std::string_view call = blame.backward && blame.product.empty() ? "backward pass"
                                 : blame.entry.empty()                   ? fallback_call
                                                                         : blame.entry;
-  return {kind,      std::string(file_name(blame.owner)), std::string(blame.product), std::string(call), "",
-          blame.site};
+  return {kind,
+          std::string(file_name(blame.owner)),
+          std::string(blame.product),
+          std::string(call),
+          "",
+          blame.site,
+          blame.element_name == nullptr ? "" : *blame.element_name};
 }
 
 void set_code_owner(RowKey& key, std::string_view path) {

@@ -29,6 +29,8 @@ enum class RowKind {
   Event,
   Graph,
   Graphics,
+  VideoBuffer,
+  DmaMapping,
   Driver,
   Managed,
   Exported,
@@ -58,6 +60,7 @@ struct RowKey {
   std::string call;     // the function that the site called
   std::string subject;  // by kind: the kernel, limit or pool that it is about
   Site site;
+  std::string element;  // of a GStreamer pipeline
 
   // Whether a context costs this with no kernel code in it.
   [[nodiscard]] bool is_context_cost() const {

@@ -76,6 +76,13 @@ void Survey::follow(ImageId image, const NumberedEvent& next) {
   Timeline& timeline = timelines_[image];
   const ProcessLedger& process = ledger_.apply(image, event);
   timeline.peaks.update(process, event, next.number);
+  if (event.type == EventType::Element)
+    blamer_.name_element(event.as<event::Element>().id,
+                         process.pipeline().at(event.as<event::Element>().id).name);
+  if (const uint64_t bytes = process.unified_total();
+      bytes > timeline.unified_peak.second ||
+      (bytes != 0 && bytes == timeline.unified_peak.second && event.type == EventType::CallEnd))
+    timeline.unified_peak = {next.number, bytes};
   timeline.teardown.update(process, event);
   tree_.update(image, process, event);
 

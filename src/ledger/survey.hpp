@@ -30,6 +30,7 @@ struct Timeline {
   uint64_t last_working_reading = 0;  // of the host, before exit handlers free everything
   Peaks peaks;
   Teardown teardown;
+  std::pair<uint64_t, uint64_t> unified_peak;  // on a Jetson: the event, and the bytes
   std::vector<NumberedEvent> marks;            // the program's own, not its libraries'
   std::optional<NumberedEvent> out_of_memory;  // the last failed request, unless a retry succeeded
   std::map<uint64_t, std::map<uint64_t, uint64_t>> time_at_total;  // by GPU and total, in nanoseconds

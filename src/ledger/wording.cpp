@@ -150,6 +150,10 @@ std::string label_of(const RowKey& row) {
       return "graphs";
     case RowKind::Graphics:
       return "OpenGL, EGL or Vulkan";
+    case RowKind::VideoBuffer:
+      return row.subject.empty() ? "video buffers" : row.subject + " buffers";
+    case RowKind::DmaMapping:
+      return "mapped dma-bufs";
     case RowKind::Driver:
       return "other driver state";
     case RowKind::Managed:
@@ -182,7 +186,11 @@ std::string label_of(const RowKey& row) {
   return "unexplained";
 }
 
-std::string origin_text(const RowKey& row) { return origin_text(row.call, row.site); }
+std::string origin_text(const RowKey& row) {
+  const std::string origin = origin_text(row.call, row.site);
+  return row.element.empty() ? origin
+                             : fmt::format("{}{}in {}", origin, origin.empty() ? "" : ", ", row.element);
+}
 
 std::string origin_text(std::string_view call, const Site& site) {
   return fmt::format("{}{}{}", call, call.empty() || site.empty() ? "" : " <- ", site_text(site));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include "ledger/wording.hpp"
 
 namespace vramwhy {
@@ -27,7 +28,18 @@ void add_gpu_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots) 
   }
   for (const auto& [key, gpu] : process.gpus().all()) {
     const uint64_t index = process.gpus().index_of(key);
-    if (!gpu.worst) {
+    const bool on_jetson = key == kIntegratedGpu && process.backing().uses_nvmap();
+    if (on_jetson) {
+      if (!gpu.worst)
+        spots.push_back({facts.pid, "the check against nvmap's table",
+                         "only root can read it, and it has the pids of the host", false});
+      if (gpu.worst && gpu.worst->difference() > kMeterTolerance) {
+        spots.push_back({facts.pid, fmt::format("up to {} in nvmap", size_text(gpu.worst->difference())),
+                         "the ledger and its table disagreed by that much, as they do over buffers shared "
+                         "with other processes",
+                         false});
+      }
+    } else if (!gpu.worst) {
       spots.push_back(
           {facts.pid, fmt::format("the check of GPU {} against nvidia-smi", index),
            facts.meter_failure.empty()
@@ -45,8 +57,13 @@ void add_gpu_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots) 
 
 }  // namespace
 
-void add_blind_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots) {
+void add_blind_spots(const ProcessLedger& process, const Symbols& symbols, std::vector<BlindSpot>& spots) {
   const ProcessFacts& facts = process.facts();
+  const bool has_loaded_elements =
+      !file_name(symbols.text(facts.executable)).starts_with("gst-plugin-scanner") &&
+      std::any_of(facts.libraries.begin(), facts.libraries.end(), [&](const auto& entry) {
+        return file_name(symbols.text(entry.second.path)) == "libgstcoreelements.so";
+      });
   if (!facts.unrecorded.empty()) {
     spots.push_back({facts.pid, fmt::format("all of {}", command_text(facts.command)), facts.unrecorded});
   } else if (facts.exit && facts.exit->signal == 0 && !facts.saw_own_exit && facts.lost_events == 0) {
@@ -74,6 +91,12 @@ void add_blind_spots(const ProcessLedger& process, std::vector<BlindSpot>& spots
   if (!process.host() && facts.unrecorded.empty() && facts.last_ns - facts.start_ns > kSurelyReadNs) {
     spots.push_back({facts.pid, "resident host memory",
                      "its /proc files could not be read; it may have made itself non-dumpable"});
+  }
+  if (process.pipeline().empty() && has_loaded_elements) {
+    spots.push_back({facts.pid, "GStreamer's elements",
+                     "the tracer did not load: the program changed GST_TRACERS or GST_PLUGIN_PATH, or "
+                     "GStreamer was built without tracing",
+                     false});
   }
   add_gpu_spots(process, spots);
 }

@@ -58,9 +58,8 @@ document::Table table_of(const Comparison::Space& space, bool everything) {
       ++hidden;
       continue;
     }
-    const std::string origin = change.key.call.empty() && change.key.site.empty()
-                                   ? change.key.owner
-                                   : origin_text(change.key.call, change.key.site);
+    const std::string origin =
+        change.key.call.empty() && change.key.site.empty() ? change.key.owner : origin_text(change.key);
     table.lines.push_back({label_of(change.key), signed_mebibytes(change.bytes()), origin});
   }
   if (hidden != 0) table.lines.push_back({count_text(hidden, "smaller change"), signed_mebibytes(rest)});

@@ -7,6 +7,7 @@
 
 #include "ledger/wording.hpp"
 #include "report/code_table.hpp"
+#include "report/element_table.hpp"
 #include "report/finding_notices.hpp"
 #include "report/space_table.hpp"
 #include "report/stage_table.hpp"
@@ -141,7 +142,7 @@ class Composer {
     const std::vector<const Finding*> urgent = findings_of(process, true);
     add_findings(urgent, kMostFindings);
     const auto grows = [](const Finding* finding) {
-      return !finding->ended_the_program && finding->alarm.empty();
+      return !finding->ended_the_program && (finding->alarm.empty() || finding->verdict == Verdict::Leak);
     };
     if (std::none_of(urgent.begin(), urgent.end(), grows) && !process.spaces.empty()) {
       document_.emplace_back(document::Paragraph{no_leak_text(process)});
@@ -152,7 +153,11 @@ class Composer {
       if (!failure.out_of_memory || everything_) failures.lines.push_back(failure_text(failure));
     }
     add_notice(failures);
+    if (process.unified)
+      add_table(
+          space_table(*process.unified, report_.moment, everything_ ? Detail::Everything : Detail::Normal));
     for (const SpaceReport& space : process.spaces) {
+      if (process.unified && !everything_) break;
       const Detail detail = everything_                          ? Detail::Everything
                             : space.host && process.uses_a_gpu() ? Detail::Brief
                                                                  : Detail::Normal;
@@ -160,6 +165,7 @@ class Composer {
       for (const PoolUse& pool : space.pools)
         document_.emplace_back(document::Paragraph{pool_text(space, pool)});
     }
+    add_table(element_table(process, everything_));
     add_table(code_table(process, everything_));
     add_notice(compilation_notice(process, everything_));
     add_table(stage_table(process.stages, everything_));

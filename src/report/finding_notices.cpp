@@ -63,12 +63,14 @@ document::Notice notice_for(const Finding& finding) {
   if (is_urgent(finding) && !finding.callers.empty()) origin += " <- " + site_text(finding.callers.front());
   if (finding.site.empty() && is_urgent(finding))
     origin += fmt::format("{}in {}", origin.empty() ? "" : " ", finding.owner);
+  if (!finding.element.empty() && !origin.empty()) origin += ", in " + finding.element;
   if (!is_urgent(finding)) {
     notice.lines.push_back(fmt::format(
         "{}{}{}", finding.bytes == 0 ? "" : space_text(finding.space) + " " + size_text(finding.bytes) + ": ",
         finding.summary, origin.empty() ? "" : " (" + origin + ")"));
   } else if (!finding.alarm.empty()) {
-    notice.lines = {finding.summary, "at " + origin};
+    notice.lines = {finding.summary};
+    if (!finding.lists_its_sites && !finding.call.empty()) notice.lines.push_back("at " + origin);
   } else if (finding.ended_the_program) {
     notice.lines = {fmt::format("{}: {}", space_text(finding.space), finding.summary)};
     if (finding.rule == "out-of-memory") notice.lines.push_back("at " + origin);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "report/element_table.hpp"
 #include "report/json_values.hpp"
 
 namespace vramwhy {
@@ -22,6 +23,7 @@ Json json_of(const Row& row) {
           {"call", text_or_null(row.call)},
           {"subject", text_or_null(row.subject)},
           {"note", text_or_null(row.note)},
+          {"element", text_or_null(row.element)},
           {"allocated_bytes", value_or_null(row.allocated_bytes)}};
 }
 
@@ -50,9 +52,13 @@ Json json_of(const PoolUse& pool) {
 }
 
 Json json_of(const RowChange& change) {
-  return {{"kind", name_of(change.key.kind)},      {"owner", text_or_null(change.key.owner)},
-          {"call", text_or_null(change.key.call)}, {"site", json_of(change.key.site)},
-          {"before_bytes", change.before},         {"after_bytes", change.after}};
+  return {{"kind", name_of(change.key.kind)},
+          {"owner", text_or_null(change.key.owner)},
+          {"call", text_or_null(change.key.call)},
+          {"site", json_of(change.key.site)},
+          {"element", text_or_null(change.key.element)},
+          {"before_bytes", change.before},
+          {"after_bytes", change.after}};
 }
 
 Json json_of(const Comparison::Setting& setting) {
@@ -98,6 +104,14 @@ Json json_of(const CompileCost& cost) {
           {"cache_miss", text_or_null(std::string(name_of(cost.miss)))}};
 }
 
+Json json_of(const ElementCost& cost) {
+  return {{"name", text_or_null(cost.name)},
+          {"factory", text_or_null(cost.factory)},
+          {"gpu_bytes", cost.gpu_bytes},
+          {"host_bytes", cost.host_bytes},
+          {"most_buffers", cost.most_buffers}};
+}
+
 Json json_of(const Stage& stage);
 Json json_of(const Finding& finding);
 Json json_of(const Comparison::Space& space);
@@ -139,6 +153,7 @@ Json json_of(const Finding& finding) {
           {"owner", text_or_null(finding.owner)},
           {"call", text_or_null(finding.call)},
           {"site", json_of(finding.site)},
+          {"element", text_or_null(finding.element)},
           {"callers", json_of(finding.callers)},
           {"summary", finding.summary},
           {"details", finding.details},
@@ -199,6 +214,8 @@ Json json_of(const ProcessReport& process) {
           {"spaces", json_of(process.spaces)},
           {"iterations", process.iterations},
           {"stages", json_of(process.stages)},
+          {"unified", process.unified ? json_of(*process.unified) : Json()},
+          {"elements", json_of(element_costs(process))},
           {"eager_loading", process.eager_loading},
           {"kernel_code", json_of(process.code)},
           {"compilations", json_of(process.compilations)},

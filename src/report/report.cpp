@@ -17,6 +17,7 @@ SpaceReport report_space(const ProcessLedger& process, uint64_t key, const Break
   if (gpu.cuda) space.cuda_ordinal = gpu.cuda->ordinal;
   space.readings = gpu.readings;
   space.meter = gpu.worst;
+  space.on_jetson = key == kIntegratedGpu && process.backing().uses_nvmap();
   space.from_backing = process.has_backing();
   return space;
 }
@@ -83,6 +84,7 @@ ProcessReport report_process(const Survey& survey, ImageId image, const std::str
                       facts.exit};
   entry.failures = report_failures(process, survey.blamer());
   entry.objects = report_objects(process, survey.blamer());
+  for (const auto& [id, element] : process.pipeline()) entry.elements.push_back(element);
   entry.code = diagnosis.code;
   entry.compilations = diagnosis.compilations;
   entry.eager_loading = facts.eager_loading;
@@ -97,6 +99,44 @@ ProcessReport report_process(const Survey& survey, ImageId image, const std::str
   return entry;
 }
 
+// The host's and the GPU's, at one moment. Empty unless the process is on a Jetson.
+std::vector<Viewpoint> unified_viewpoints(const Survey& survey, ImageId image, const Moment& moment,
+                                          const std::vector<Viewpoint>& chosen) {
+  uint64_t event = survey.timeline(image).unified_peak.first;
+  if (event != 0 && !moment.is_peak()) {
+    const auto found = std::find_if(chosen.begin(), chosen.end(),
+                                    [&](const Viewpoint& next) { return next.image == image; });
+    event = found == chosen.end() ? 0 : found->event;
+  }
+  if (event == 0 || !survey.at_end().processes()[image].gpus().all().contains(kIntegratedGpu)) return {};
+  return {{event, image, kHost}, {event, image, kIntegratedGpu}};
+}
+
+// Pages of nvmap's that the CPU has mapped are in RSS too.
+SpaceReport unify(SpaceReport gpu, const Breakdown& host) {
+  gpu.name = kUnifiedSpace;
+  RowSet rows;
+  for (const std::vector<Row>& some : {gpu.rows, host.rows}) {
+    for (const Row& row : some) {
+      if (row.kind != RowKind::DmaMapping) rows.add(row, row.bytes, row.count, row.estimated).note = row.note;
+    }
+  }
+  gpu.rows = rows.sorted();
+  gpu.total_bytes = rows.total();
+  gpu.unexplained_bytes += host.unexplained_bytes;
+  return gpu;
+}
+
+void add_pool_spots(const ProcessReport& process, std::vector<BlindSpot>& spots) {
+  for (const SpaceReport& space : process.spaces) {
+    for (const PoolUse& pool : space.pools) {
+      if (!pool.live_bytes)
+        spots.push_back({process.pid, fmt::format("the contents of {}'s pool", pool.framework->name),
+                         "it reports no blocks to vramwhy", false});
+    }
+  }
+}
+
 void add_trace(Report& report, const std::string& path, const Moment& moment,
                const Suppressions& suppressions) {
   const Trace trace = Trace::open(path);
@@ -109,6 +149,8 @@ void add_trace(Report& report, const std::string& path, const Moment& moment,
   for (ImageId image = 0; image < processes.size(); ++image) {
     add_viewpoints(survey, image,
                    stages.emplace_back(find_stages(survey, image, diagnoses[image].iterations)), wanted);
+    for (const Viewpoint& viewpoint : unified_viewpoints(survey, image, moment, chosen))
+      wanted.push_back(viewpoint);
   }
   const std::map<Viewpoint, Breakdown> breakdowns = survey.break_down(wanted);
 
@@ -134,6 +176,11 @@ void add_trace(Report& report, const std::string& path, const Moment& moment,
     }
     std::sort(entry.spaces.begin(), entry.spaces.end(),
               [](const auto& a, const auto& b) { return a.name < b.name; });
+    if (const auto both = unified_viewpoints(survey, image, moment, chosen); !both.empty()) {
+      entry.unified = unify(report_space(process, kIntegratedGpu, breakdowns.at(both[1]), trace.symbols()),
+                            breakdowns.at(both[0]));
+      entry.unified->peak_bytes = survey.timeline(image).unified_peak.second;
+    }
     measure_stages(survey, image, breakdowns, stages[image]);
     entry.stages = std::move(stages[image]);
     for (Finding finding : diagnoses[image].findings) {
@@ -144,16 +191,9 @@ void add_trace(Report& report, const std::string& path, const Moment& moment,
         ++entry.suppressed_leaks;
       }
     }
-    for (const SpaceReport& space : entry.spaces) {
-      for (const PoolUse& pool : space.pools) {
-        if (!pool.live_bytes)
-          report.blind_spots.push_back({entry.pid,
-                                        fmt::format("the contents of {}'s pool", pool.framework->name),
-                                        "it reports no blocks to vramwhy", false});
-      }
-    }
+    add_pool_spots(entry, report.blind_spots);
     report.processes.push_back(std::move(entry));
-    add_blind_spots(process, report.blind_spots);
+    add_blind_spots(process, trace.symbols(), report.blind_spots);
   }
 }
 

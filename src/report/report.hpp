@@ -11,6 +11,8 @@
 // The one model that every format renders.
 namespace vramwhy {
 
+constexpr std::string_view kUnifiedSpace = "memory";
+
 struct SpaceReport : Breakdown {
   std::string name;   // "gpu:0"
   std::string model;  // "NVIDIA H100"
@@ -18,7 +20,8 @@ struct SpaceReport : Breakdown {
   uint64_t peak_bytes = 0;
   uint64_t readings = 0;
   std::optional<MeterComparison> meter;  // the worst comparison
-  bool from_backing = true;              // else the total is an estimate, from objects and NVML
+  bool on_jetson = false;
+  bool from_backing = true;  // else the total is an estimate, from objects and NVML
 };
 
 struct FailureReport {
@@ -43,7 +46,9 @@ struct ProcessReport {
   uint64_t duration_ns;
   std::optional<EndReason> end;
   std::optional<event::ExitStatus> exit;
-  std::vector<SpaceReport> spaces;  // GPUs first
+  std::vector<SpaceReport> spaces;     // GPUs first
+  std::optional<SpaceReport> unified;  // on a Jetson: its spaces as the one memory that they are
+  std::vector<PipelineElement> elements;
   std::vector<FailureReport> failures;
   std::vector<HeldObjects> objects;
   std::vector<Stage> stages;

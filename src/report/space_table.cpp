@@ -43,10 +43,10 @@ std::vector<Group> group(const std::vector<Row>& rows) {
 }
 
 std::string detail_of(const Row& row) {
-  if (row.site.empty() && row.call.empty() &&
+  if (row.site.empty() && row.call.empty() && row.element.empty() &&
       (row.kind == RowKind::File || row.kind == RowKind::SharedMemory))
     return row.owner;
-  std::string origin = origin_text(row.call, row.site);
+  std::string origin = origin_text(row);
   if (const int64_t allocated = row.allocated_bytes.value_or(0);
       allocated > std::max<int64_t>(row.bytes, 0) + std::max<int64_t>(row.bytes / 4, 1 << 20)) {
     origin += fmt::format(" ({} allocated)", mebibytes(allocated));
@@ -113,20 +113,23 @@ std::string meter_text(const SpaceReport& space) {
     return fmt::format("RSS: {}{}", mebibytes(static_cast<int64_t>(space.total_bytes)),
                        higher ? "; high-water mark: " + mebibytes(highest) : "");
   }
-  if (!space.meter) return space.from_backing ? "not checked against nvidia-smi" : "CUDA calls only";
+  const std::string_view meter = space.on_jetson ? "nvmap's table" : "nvidia-smi";
+  if (!space.meter)
+    return space.from_backing ? fmt::format("not checked against {}", meter) : "CUDA calls only";
   const std::string readings = count_text(space.readings, "reading");
-  if (!space.from_backing) return fmt::format("from CUDA calls and {} of nvidia-smi", readings);
-  if (space.meter->difference() != 0) {
-    return fmt::format("nvidia-smi differed by at most {} in {}",
-                       size_text(static_cast<double>(space.meter->difference())), readings);
-  }
-  if (space.meter->meter_bytes != space.total_bytes)
-    return fmt::format("equal to nvidia-smi in {}", readings);
-  return fmt::format("nvidia-smi: {}", mebibytes(static_cast<int64_t>(space.meter->meter_bytes)));
+  if (!space.from_backing) return fmt::format("from CUDA calls and {} of {}", readings, meter);
+  if (space.meter->difference() != 0)
+    return fmt::format("{} differed by at most {} in {}", meter, size_text(space.meter->difference()),
+                       readings);
+  if (space.name == kUnifiedSpace)
+    return fmt::format("RSS and nvmap, which equalled its table in {}", readings);
+  if (space.meter->meter_bytes != space.total_bytes) return fmt::format("equal to {} in {}", meter, readings);
+  return fmt::format("{}: {}", meter, mebibytes(static_cast<int64_t>(space.meter->meter_bytes)));
 }
 
 std::string title_of(const SpaceReport& space, const std::string& moment) {
   if (space.host) return "Host at " + moment;
+  if (space.name == kUnifiedSpace) return "CPU and GPU memory at " + moment;
   const std::string index = space.name.substr(space.name.find(':') + 1);
   const bool renumbered = space.cuda_ordinal && std::to_string(*space.cuda_ordinal) != index;
   return fmt::format("GPU {}{} at {}", index,
@@ -161,7 +164,8 @@ document::Table space_table(const SpaceReport& space, const std::string& moment,
   int64_t beside = 0;
   for (const Row& row : space.beside) beside += row.bytes;
   table.lines.push_back(
-      {"Beside the total", mebibytes(beside), "nvidia-smi does not charge this to the process", 0});
+      {"Beside the total", mebibytes(beside),
+       fmt::format("{} does not charge this to the process", space.on_jetson ? "nvmap" : "nvidia-smi"), 0});
   add_rows(table, space.beside, beside, detail);
   return table;
 }

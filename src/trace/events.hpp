@@ -50,6 +50,12 @@ enum class EventType : uint32_t {
   Code,
   Compilation,
 
+  // From rings again.
+  BackingCommit,
+  Use,
+  Element,
+  Backlog,
+
   // Only in rings: the collector turns these into the trace's tables.
   DefineName = 1000,
   DefineStack,
@@ -142,6 +148,11 @@ struct BackingCreate {
   uint64_t bytes;
   uint64_t detail;  // a client's descriptor, or a device's instance number
 };
+struct BackingCommit {
+  static constexpr auto kType = EventType::BackingCommit;
+  uint64_t client, handle;
+  uint64_t tag;  // names the component that asked
+};
 struct BackingFree {  // written before the call; frees all descendants too
   static constexpr auto kType = EventType::BackingFree;
   uint64_t client, handle;
@@ -192,7 +203,8 @@ struct Create {  // name: the function; for a Kernel, its symbol
   ObjectKind kind;
   uint64_t handle, bytes, gpu, context;
   // By kind: a primary context's ordinal, a mapping's physical memory, a kernel's module, a module's
-  // image address, a heap block's sampling interval (0 if exact).
+  // image address, a heap block's sampling interval (0 if exact), what a registration or a surface object
+  // is of. A host mapping's context is its descriptor plus one.
   uint64_t detail;
 };
 struct Release {  // name: the function. Written before the call.
@@ -213,6 +225,24 @@ struct Failure {  // name: the function
 struct FirstLaunch {
   static constexpr auto kType = EventType::FirstLaunch;
   uint64_t kernel, context, gpu;
+};
+
+struct Use {  // of a frame or graphics resource, or of a view of one; name: the function
+  static constexpr auto kType = EventType::Use;
+  uint64_t handle;
+  uint64_t
+      view;  // an array or pointer that the call gave for it; such an event follows the one before the call
+};
+
+// GStreamer.
+
+struct Element {  // name: its own, a NUL, and its factory's. It comes again if the element is renamed.
+  static constexpr auto kType = EventType::Element;
+  uint64_t id;  // as in the offset of an Element frame
+};
+struct Backlog {  // what a queue holds
+  static constexpr auto kType = EventType::Backlog;
+  uint64_t element, buffers, bytes;
 };
 
 // Marks and meters.
@@ -286,6 +316,7 @@ struct DefineStack {  // the payload is return addresses, then Python frames, ea
   static constexpr uint64_t kPython = uint64_t{1} << 63;
   static constexpr uint64_t kEntry = 1;  // native code called this Python frame
   uint64_t starter;                      // the stack that started the thread, or 0
+  uint64_t element, next_element;        // the one that the thread works for, and the next to be made
 };
 struct DefinePythonFrame {  // name: its id; the payload is the function and the file, each ended by a NUL
   static constexpr auto kType = EventType::DefinePythonFrame;

@@ -36,7 +36,19 @@ enum class ObjectKind : uint64_t {
   Communicator,
   HeapBlock,
   HostMapping,
-  PoolBlock,  // handed out by a framework's own allocator
+  PoolBlock,         // handed out by a framework's own allocator
+  StreamConnection,  // to an EGLStream
+  AcquiredFrame,
+  PresentedFrame,
+  Registration,  // of a GL object or EGLImage with CUDA
+  MappedResource,
+  GlTexture,  // these three are only ever seen being deleted
+  GlBuffer,
+  GlRenderbuffer,
+  EglImage,
+  VideoSurface,  // an NvBufSurface or NvBuffer
+  DmaBuffer,     // a descriptor
+
 };
 
 // What a hooked call is for, which tells what the driver's allocations inside it are.
@@ -54,13 +66,22 @@ enum class CallRole : uint64_t {
   Event,
   Graph,
   Library,
+  Interop,
+  FrameWait,  // for the other end of an EGLStream
 };
 
 // The drivers whose ioctls are decoded.
 constexpr unsigned kOldestDriver = 515, kNewestDriver = 595;
 
-// An object of the kernel driver's resource manager (RM).
-enum class BackingKind : uint64_t { Other, Client, Device, VideoMemory, SystemMemory };
+// An object of the kernel driver: its resource manager (RM), or Jetson's nvmap.
+enum class BackingKind : uint64_t {
+  Other,
+  Client,
+  Device,
+  VideoMemory,
+  SystemMemory,
+  NvmapHandle,  // it takes its pages at a BackingCommit
+};
 
 enum class FactKind : uint64_t {
   Command,      // the arguments, each ended by a NUL
@@ -93,7 +114,8 @@ enum class ResidentKind : uint64_t {
   File,
   Driver,
   Recorder,
-  KernelCode
+  KernelCode,
+  DmaBuffer
 };
 
 // How a module loads on a GPU, from best to worst.
@@ -113,5 +135,8 @@ constexpr uint64_t kHost = 1;  // where a GPU or the host can be meant
 constexpr uint64_t gpu_address(uint64_t domain, uint64_t bus, uint64_t device) {
   return uint64_t{1} << 32 | (domain & 0xffff) << 16 | (bus & 0xff) << 8 | (device & 0xff);
 }
+
+// What CUDA calls the GPU of a Jetson.
+constexpr uint64_t kIntegratedGpu = gpu_address(0, 0, 0);
 
 }  // namespace vramwhy

@@ -23,6 +23,7 @@ enum class FrameKind : uint64_t {
   Inlined,
   Python,
   ThreadStart,  // the frames outside it are those that started the thread
+  Element,      // outermost in its thread: the GStreamer element at work, by its id in `offset`
 };
 
 struct Frame {

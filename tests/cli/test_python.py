@@ -14,7 +14,7 @@ MODULE = {"PYTHONPATH": ROOT / "python", "VRAMWHY": VRAMWHY}
 def interpreter(version):
     path = Path(sys.executable) if version == "system" else BUILD / f"pythons/{version}/bin/python"
     if not path.exists():
-        pytest.skip(f"Python {version} is not installed; see scripts/install-pythons")
+        pytest.skip(f"Python {version} is not installed; see scripts/install-old-versions")
     return path
 
 

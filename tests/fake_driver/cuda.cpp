@@ -1,4 +1,4 @@
-// A CUDA driver that spends memory in the way that the real one was measured to, through RM ioctls.
+// A CUDA driver that spends memory in the way that the real one was measured to, through RM or nvmap.
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "fake_api.hpp"
-#include "machine.hpp"
+#include "nvmap.hpp"
 
 namespace {
 
@@ -55,6 +55,7 @@ size_t whole_blocks(size_t bytes) { return (bytes + kBlockBytes - 1) / kBlockByt
 
 // 0 if the GPU is full.
 uint32_t take_block(int device, size_t bytes) {
+  if (fake::nvmap::release() != 0) return fake::nvmap::allocate(whole_blocks(bytes), fake::nvmap::kCudaTag);
   std::array<uint64_t, 16> parameters{};
   parameters[8] = whole_blocks(bytes);
   fake::Alloc call{kClientHandle, fake::kFirstDeviceHandle + gpu_of(device), driver.next_handle++,
@@ -64,6 +65,7 @@ uint32_t take_block(int device, size_t bytes) {
 }
 
 void give_back(uint32_t block) {
+  if (fake::nvmap::release() != 0 && block != 0) return fake::nvmap::free_handle(block);
   fake::Free call{kClientHandle, 0, block};
   if (block != 0) call_rm(fake::kFree, call);
 }
@@ -97,7 +99,7 @@ int in_context(Work work) {
 
 int cuInit(unsigned /*flags*/) {
   const std::lock_guard lock(driver.mutex);
-  if (driver.control >= 0) return 0;
+  if (driver.control >= 0 || fake::nvmap::release() != 0) return 0;
   driver.control = open("/dev/null", O_RDWR | O_CLOEXEC);
   std::array<char, 72> version{};
   fake::driver_version().copy(version.data() + 8, 63);
@@ -143,8 +145,11 @@ int cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
-  const std::map<int, int> attributes{
-      {16, 16}, {39, 2048}, {33, fake::pci_bus(gpu_of(device))}, {75, 8}, {76, 6}};
+  const std::map<int, int> attributes{{16, 16},
+                                      {39, 2048},
+                                      {33, fake::nvmap::release() != 0 ? 0 : fake::pci_bus(gpu_of(device))},
+                                      {75, 8},
+                                      {76, 6}};
   *value = attributes.contains(attribute) ? attributes.at(attribute) : 0;
   return 0;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -10,6 +11,11 @@ using Handle = uint64_t;
 // What cuModuleLoadData takes: the stack frame of the module's kernels.
 struct FakeImage {
   size_t frame_bytes;
+};
+
+struct FakeFrame {
+  Handle plane;
+  std::array<Handle, 7> rest;
 };
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -44,5 +50,23 @@ int cuLaunchKernel(Handle kernel, unsigned grid_x, unsigned grid_y, unsigned gri
                    void** parameters, void** extra);
 int cublasCreate_v2(Handle* handle);
 int cublasDestroy_v2(Handle handle);
+
+int cuEGLStreamConsumerAcquireFrame(Handle* connection, Handle* frame, Handle* stream, unsigned timeout);
+int cuEGLStreamConsumerReleaseFrame(Handle* connection, Handle frame, Handle* stream);
+int cuEGLStreamProducerPresentFrame(Handle* connection, FakeFrame frame, Handle* stream);
+int cuEGLStreamProducerReturnFrame(Handle* connection, FakeFrame* frame, Handle* stream);
+int cuGraphicsResourceGetMappedEglFrame(FakeFrame* frame, Handle resource, unsigned index, unsigned level);
+int cuSurfObjectCreate(Handle* surface, const Handle* description);
+int cuSurfObjectDestroy(Handle surface);
+int cuGraphicsGLRegisterImage(Handle* resource, unsigned image, unsigned target, unsigned flags);
+int cuGraphicsUnregisterResource(Handle resource);
+int cuGraphicsMapResources(unsigned count, Handle* resources, Handle stream);
+int cuGraphicsUnmapResources(unsigned count, Handle* resources, Handle stream);
+void glDeleteTextures(int count, const unsigned* textures);
+void* eglGetProcAddress(const char* name);
+int NvBufSurfaceAllocate(Handle* surface, unsigned batch, void* parameters);
+int NvBufSurfaceDestroy(Handle surface);
+uint32_t NvRmMemHandleAlloc(uint32_t bytes, uint32_t tag);
+int NvRmMemGetFd(uint32_t handle);
 }
 // NOLINTEND(readability-identifier-naming)

@@ -1,4 +1,4 @@
-// Preloaded after the recorder, where it answers RM ioctls in the kernel's place.
+// Preloaded after the recorder, where it answers RM and nvmap ioctls in the kernel's place.
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include <fstream>
 #include <map>
 
-#include "machine.hpp"
+#include "nvmap.hpp"
 
 namespace {
 
@@ -53,6 +53,7 @@ extern "C" int ioctl(int descriptor, unsigned long request, ...) noexcept {
   va_start(rest, request);
   void* arguments = va_arg(rest, void*);
   va_end(rest);
+  if (_IOC_TYPE(request) == 'N') return fake::nvmap::answer(_IOC_NR(request), arguments);
   if (_IOC_TYPE(request) != 'F') return static_cast<int>(syscall(SYS_ioctl, descriptor, request, arguments));
   if (_IOC_NR(request) == fake::kAlloc) allocate(*static_cast<fake::Alloc*>(arguments));
   if (_IOC_NR(request) == fake::kFree) release(*static_cast<fake::Free*>(arguments));

@@ -50,6 +50,13 @@ def conversion(form, video="RGBA", **env):
     return pipeline(f"jit-cache/{form}", f"{source} ! ptxconvert ! fakesink", **env)
 
 
+def passthrough(*elements):
+    source = "videotestsrc num-buffers=60 ! video/x-raw,format=RGBA,width=1280,height=720"
+    return pipeline("context-per-element", " ! ".join([source, *elements, "fakesink"]), **EAGER)
+
+
+CAMERA_FORMS = ["fixed", "unreleased-frames", "undestroyed-surfaces", "registered-textures", "abort"]
+
 # name: (command, environment)
 RECORDED = {
     **{
@@ -97,6 +104,11 @@ RECORDED = {
     "jit-disabled": conversion("split", CUDA_CACHE_DISABLE=1),
     "jit-too-small": conversion("split", CUDA_CACHE_MAXSIZE=4096),
     "jit-unwritable": conversion("split", CUDA_CACHE_PATH="/dev/null/cache"),
+    **{f"torch-first-{n}": passthrough("torchpassthru", *["cudapassthru"] * n) for n in (1, 2, 6)},
+    **{f"torch-last-{n}": passthrough(*["cudapassthru"] * n, "torchpassthru") for n in (1, 2, 6)},
+    **{f"shared-{n}": passthrough("torchpassthru", *["sharedcudapassthru"] * n) for n in (1, 2, 6)},
+    "no-torch-2": passthrough("cudapassthru", "cudapassthru"),
+    **{f"camera-{form}": ([BUILD / "examples/camera-frames", form], {}) for form in CAMERA_FORMS},
     "demo": ([BUILD / "examples/demo"], {}),
 }
 
@@ -111,8 +123,10 @@ def record_scenario(folder, name):
     command, env = RECORDED[name]
     with tempfile.TemporaryDirectory() as scratch:
         env = {"CUDA_CACHE_PATH": f"{scratch}/cache", "GST_REGISTRY": f"{scratch}/registry", **env}
+        if command[0] == "gst-launch-1.0":  # otherwise the scan for plugins would load libtorch
+            record(f"{scratch}/scan", "gst-inspect-1.0", "queue", env=env)
         if name.endswith("-warm"):
-            run(*command, env=env, timeout=240)
+            record(f"{scratch}/cold", *command, env=env, timeout=240)
         recording = record(folder / f"{name}.vramwhy", *command, env=env, timeout=240)
     (folder / f"{name}.out").write_text(recording.stdout)
     return f"status {recording.status}" + (f"\n{recording.stderr[-1500:]}" if recording.status else "")

@@ -43,6 +43,7 @@ Finding several_contexts(const Evidence& evidence, uint64_t gpu, const Breakdown
   const int64_t each = Evidence::sum_of(peak.rows, is_context_cost).bytes / static_cast<int64_t>(count);
   extra.bytes = each * static_cast<int64_t>(count - 1);
   Finding finding = evidence.finding("extra-context", Verdict::OneTime, gpu, extra);
+  finding.element.clear();
   finding.summary =
       fmt::format("{} contexts on {} cost {} each", count, space_text(finding.space), size_text(each));
   finding.fix =

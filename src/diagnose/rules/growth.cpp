@@ -75,6 +75,10 @@ void word_leak(Finding& finding, const Cause& cause, const Blame& blame, const E
     finding.rule = "unclosed-export";
     finding.summary += "; their handles are gone, but exported descriptors keep the memory";
     finding.fix = "Close each descriptor from cuMemExportToShareableHandle once it has been sent.";
+  } else if (lead.kind == ObjectKind::DmaBuffer) {
+    finding.fix = "Close each descriptor: it keeps its memory alive.";
+  } else if (is_interop(lead.kind) && !release.empty()) {
+    finding.fix = fmt::format("Call {} for each.", release);
   } else if (lead.pool != nullptr) {
     finding.rule = "kept-tensors";
     finding.fix = fmt::format(

@@ -45,6 +45,7 @@ Finding per_context(const Evidence& evidence, const CodeCost& cost) {
                            .bytes /
                        contexts;
   finding.bytes_elsewhere += bare * (contexts - 1);
+  finding.element.clear();
   finding.count = cost.contexts;
   finding.summary = fmt::format("{} contexts each load the kernels of {}, at {} a context; {}", contexts,
                                 cost.owner, size_text(cost.gpu_bytes / contexts), use_text(cost));

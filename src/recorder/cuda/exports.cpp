@@ -32,19 +32,19 @@ void* resolve(Row row, const void* caller) {
   return function;
 }
 
-__attribute__((noinline)) int forward(Row row, const void* caller, Call& call) {
+__attribute__((noinline)) uint64_t forward(Row row, const void* caller, Call& call) {
   void* real = resolve(row, caller);
   // A weak reference reaches this even when the library is absent.
-  return real == nullptr ? abi::kNotInitialised
-                         : intercept(hook_at(row), reinterpret_cast<Function*>(real), call);
+  if (real == nullptr) return hook_at(row).returns == Returns::Status ? abi::kNotInitialised : 0;
+  return intercept(hook_at(row), reinterpret_cast<Function*>(real), call);
 }
 
 }  // namespace
 
-#define HOOK(symbol, ...)                                           \
-  VRAMWHY_EXPORT int symbol(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) { \
-    Call call{{VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT)}};               \
-    return forward(Row::symbol, __builtin_return_address(0), call); \
+#define HOOK(symbol, ...)                                                \
+  VRAMWHY_EXPORT uint64_t symbol(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) { \
+    Call call{{VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT)}};                    \
+    return forward(Row::symbol, __builtin_return_address(0), call);      \
   }
 #include "recorder/cuda/functions.def"
 #undef HOOK

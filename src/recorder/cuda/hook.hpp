@@ -5,8 +5,8 @@
 #include "recorder/fields.hpp"
 #include "trace/kinds.hpp"
 
-// Every hooked function takes only integers, pointers and plain structures, and returns a status. So one
-// signature serves for all: forward this many words, whatever the function declares. The most that any
+// Every hooked function takes only integers, pointers and plain structures, and returns at most a word. So
+// one signature serves for all: forward this many words, whatever the function declares. The most that any
 // needs is ncclCommInitRank's on x86-64, with six registers and a 128-byte structure on the stack.
 #define VRAMWHY_EACH_WORD(P)                                                                            \
   P(0), P(1), P(2), P(3), P(4), P(5), P(6), P(7), P(8), P(9), P(10), P(11), P(12), P(13), P(14), P(15), \
@@ -16,11 +16,12 @@
 
 namespace vramwhy::recorder::cuda {
 
-using Function = int(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER));
+using Function = uint64_t(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER));
 
 struct Call {
   std::array<uint64_t, 22> words;
   bool succeeded = false;
+  uint64_t result = 0;
 };
 
 // Reads one value from a call. Those that follow pointers run only once the driver has accepted them.
@@ -42,6 +43,7 @@ template <size_t Index>
 uint64_t int_out(const Call& call) {
   return field<uint32_t>(call.words[Index], 0);
 }
+inline uint64_t result(const Call& call) { return call.result; }
 inline uint64_t zero(const Call& /*call*/) { return 0; }
 
 enum class Action {
@@ -51,12 +53,18 @@ enum class Action {
   CreateEach,  // fills an array of handles; `bytes` reads how many
   NameKernel,
   Release,
+  ReleaseEach,  // of an array of handles; `bytes` reads how many
+  TakeBack,     // a release whose handle the call returns
+  Use,          // `detail` reads the view that it gives
   Reset,
   Launch,
   SwitchContext,
   Mark,
   LookUp,
+  LookUpByResult,
 };
+
+enum class Returns { Status, Nothing, Truth, Pointer };
 
 // What the recorder knows about one exported function.
 struct Hook {
@@ -69,6 +77,7 @@ struct Hook {
   Reader device = nullptr;  // the ordinal, if not the current context's
   Reader name = nullptr;    // a kernel's symbol, or a module's path
   Reader skip = zero;       // non-zero if the call made nothing after all
+  Returns returns = Returns::Status;
   const char* symbol = nullptr;
 };
 

@@ -21,13 +21,20 @@ namespace {
 thread_local uint64_t context_hint = 0;
 // Changes when code is unloaded, after which a kernel's handle may be given to another.
 std::atomic<uint64_t> code_generation{0};
+// Until CUDA has been given a frame or a GL object, uses and deletions of them are of no interest.
+std::atomic<bool> has_interop{false};
 SeenSet<1 << 14> known_kernels;
 
-bool is_success(const Hook& hook, int status) {
-  return status == 0 || (hook.kind == ObjectKind::Communicator && status == abi::kNcclInProgress);
+bool is_success(const Hook& hook, uint64_t result) {
+  const auto status = static_cast<int>(result);
+  if (hook.returns == Returns::Status)
+    return status == 0 || (hook.kind == ObjectKind::Communicator && status == abi::kNcclInProgress);
+  return hook.returns == Returns::Nothing || (hook.returns == Returns::Truth ? status != 0 : result != 0);
 }
 
-bool releases(const Hook& hook) { return hook.action == Action::Release || hook.action == Action::Reset; }
+bool releases(const Hook& hook) {
+  return hook.action == Action::Release || hook.action == Action::Reset || hook.action == Action::ReleaseEach;
+}
 
 bool loads_module(const Hook& hook) {
   return hook.action == Action::Create &&
@@ -37,13 +44,13 @@ bool loads_module(const Hook& hook) {
 event::CallBegin describe_call(const Hook& hook, const Call& call) {
   if (hook.action == Action::Observe || hook.action == Action::Launch)
     return {hook.role, hook.handle(call), hook.bytes(call)};
-  return {hook.role, hook.detail(call), 0};
+  return {hook.role, hook.role == CallRole::Code ? hook.detail(call) : 0, 0};
 }
 
 // While a context is made or destroyed NVML lags behind. Without the ioctls, it leads every object.
 bool unsettles_meter(const Hook& hook) {
   return hook.kind != ObjectKind::None && hook.role != CallRole::Library &&
-         (hook.role == CallRole::Context || !backing_is_decoded());
+         hook.role != CallRole::FrameWait && (hook.role == CallRole::Context || !backing_is_decoded());
 }
 
 uint64_t gpu_of_call(const Recording& recording, const Hook& hook, const Call& call) {
@@ -53,15 +60,33 @@ uint64_t gpu_of_call(const Recording& recording, const Hook& hook, const Call& c
 void record_release(const Hook& hook, const Call& call) {
   const Recording recording;
   if (!recording) return;
+  if (hook.action == Action::ReleaseEach) {
+    const uint64_t handles = hook.handle(call), count = hook.bytes(call);
+    for (uint64_t i = 0; handles != 0 && count <= INT32_MAX && i < count; ++i) {
+      const uint64_t handle = hook.kind == ObjectKind::MappedResource ? field<uint64_t>(handles, 8 * i)
+                                                                      : field<uint32_t>(handles, 4 * i);
+      recording.write(event::Release{hook.kind, handle}, capture_stack(recording, Frames::NativeOnly),
+                      recording.name(hook.symbol));
+    }
+    return;
+  }
   recording.write(
       event::Release{hook.kind, hook.handle(call), hook.bytes(call), hook.action == Action::Reset ? 1U : 0U},
       capture_stack(recording, Frames::NativeOnly), recording.name(hook.symbol));
+}
+
+void record_use(const Hook& hook, uint64_t handle, uint64_t view) {
+  if (const Recording recording; recording && handle != 0)
+    recording.write_alone(
+        Event::of(event::Use{handle, view}, capture_stack(recording), recording.name(hook.symbol)));
 }
 
 void record_creation(const Recording& recording, const Hook& hook, const Call& call, uint64_t handle,
                      uint64_t bytes) {
   if ((handle == 0 && hook.kind != ObjectKind::Plan) || hook.skip(call) != 0) return;
   if (loads_module(hook)) describe_module(recording, hook, call, handle);
+  if (hook.kind == ObjectKind::Registration || hook.kind == ObjectKind::AcquiredFrame)
+    has_interop.store(true);
   if (hook.role == CallRole::Context) context_hint = handle;
   recording.write(event::Create{hook.kind, handle, bytes, gpu_of_call(recording, hook, call),
                                 current_context(), hook.detail(call)},
@@ -69,6 +94,7 @@ void record_creation(const Recording& recording, const Hook& hook, const Call& c
 }
 
 void record_failure(const Recording& recording, const Hook& hook, const Call& call, int status) {
+  if (hook.returns != Returns::Status && !releases(hook)) return;
   const bool out_of_memory = status == abi::kOutOfMemory && hook.role != CallRole::Library;
   const bool makes = hook.action == Action::Create || hook.action == Action::CreateEach;
   if (!out_of_memory && !makes && !releases(hook)) return;
@@ -127,6 +153,12 @@ bool is_news(const Hook& hook, const Call& call) {
       known_kernels.insert(identity);
       return true;
     }
+    case Action::Use:
+      if (hook.detail(call) != 0) record_use(hook, hook.handle(call), hook.detail(call));
+      return false;
+    case Action::TakeBack:
+      record_release(hook, call);
+      return false;
     case Action::Mark:
       write_mark(MarkSource::MemoryQuery, MarkPhase::Instant, "cudaMemGetInfo");
       return false;
@@ -141,7 +173,12 @@ bool is_news(const Hook& hook, const Call& call) {
   }
 }
 
-// A limit is recorded even if setting it allocates nothing yet, and a load so that its heap is the module's.
+// A limit counts even if setting it allocates nothing yet, a load's heap is its module's, and a wait may
+// never end.
+bool is_announced_at_once(const Hook& hook) {
+  return hook.role == CallRole::Limit || hook.role == CallRole::FrameWait || loads_module(hook);
+}
+
 void announce_calls() {
   if (const Recording recording; recording) recording.announce_calls();
 }
@@ -155,40 +192,50 @@ void wrap_procedure(const Call& call) {
     *result = wrap(*hook, *result);
 }
 
+uint64_t look_up(const Hook& hook, Function* real, const Call& call) {
+  const uint64_t result = std::apply(real, call.words);
+  if (!is_success(hook, result)) return result;
+  if (hook.action == Action::LookUp) wrap_procedure(call);
+  const auto* name = reinterpret_cast<const char*>(arg<0>(call));
+  const Hook* found =
+      hook.action == Action::LookUpByResult && name != nullptr ? find_by_symbol(name) : nullptr;
+  return found == nullptr ? result
+                          : reinterpret_cast<uint64_t>(wrap(*found, reinterpret_cast<void*>(result)));
+}
+
 }  // namespace
 
-int intercept(const Hook& hook, Function* real, Call& call) {
+uint64_t intercept(const Hook& hook, Function* real, Call& call) {
   if (channel::ring() == nullptr && !Recording()) return std::apply(real, call.words);
   // A library's front door may forward to the same function of an inner library, as cuDNN 9's does.
   if (CallScope::innermost() == hook.symbol) return std::apply(real, call.words);
-  if (hook.action == Action::LookUp) {
-    const int status = std::apply(real, call.words);
-    if (status == 0) wrap_procedure(call);
-    return status;
-  }
+  if (hook.action == Action::LookUp || hook.action == Action::LookUpByResult)
+    return look_up(hook, real, call);
+  const bool only_for_interop = hook.action == Action::Use || hook.action == Action::ReleaseEach;
+  if (only_for_interop && !has_interop.load(std::memory_order_relaxed)) return std::apply(real, call.words);
 
   const BackingCall backing(unsettles_meter(hook));
   if (releases(hook)) record_release(hook, call);
-  int status = 0;
+  if (hook.action == Action::Use) record_use(hook, hook.handle(call), 0);
   bool announced = false;
   {
     const CallScope scope(hook.symbol, describe_call(hook, call));
-    if (hook.role == CallRole::Limit || loads_module(hook)) announce_calls();
-    status = std::apply(real, call.words);
+    if (is_announced_at_once(hook)) announce_calls();
+    call.result = std::apply(real, call.words);
     announced = scope.announced();
   }
-  call.succeeded = is_success(hook, status);
+  call.succeeded = is_success(hook, call.result);
   const bool news = !call.succeeded || is_news(hook, call);
-  if (!news && !announced) return status;
+  if (!news && !announced) return call.result;
 
   if (const Recording recording; recording) {
-    if (!call.succeeded) record_failure(recording, hook, call, status);
+    if (!call.succeeded) record_failure(recording, hook, call, static_cast<int>(call.result));
     if (call.succeeded && news) record_success(recording, hook, call);
     if (announced && hook.action == Action::SwitchContext)
       gpu_of(recording, current_device());  // it may have made the context
     if (announced) recording.write_alone(Event::of(event::CallEnd{current_context()}));
   }
-  return status;
+  return call.result;
 }
 
 }  // namespace vramwhy::recorder::cuda

@@ -5,6 +5,6 @@
 namespace vramwhy::recorder::cuda {
 
 // Calls `real`, records what its row says that it does, and returns its status.
-int intercept(const Hook& hook, Function* real, Call& call);
+uint64_t intercept(const Hook& hook, Function* real, Call& call);
 
 }  // namespace vramwhy::recorder::cuda

@@ -1,6 +1,7 @@
 #include "recorder/cuda/table.hpp"
 
 #include "recorder/cuda/driver.hpp"
+#include "recorder/cuda/interop.hpp"
 #include "recorder/cuda/sizes.hpp"
 
 namespace vramwhy::recorder::cuda {
@@ -42,6 +43,17 @@ constexpr Hook creates_on_stream(Reader captured) {
           .skip = captured};
 }
 
+constexpr Hook uses(Reader handle, Reader view = zero) {
+  return {Action::Use, Role::Interop, Kind::None, handle, zero, view};
+}
+constexpr Hook returning(Returns returns, Hook hook) {
+  hook.returns = returns;
+  return hook;
+}
+constexpr Hook deletes(Kind kind) {
+  return returning(Returns::Nothing, {Action::ReleaseEach, Role::Other, kind, arg<1>, int_arg<0>});
+}
+
 constexpr Hook named(const char* symbol, Hook hook) {
   hook.symbol = symbol;
   return hook;
@@ -58,7 +70,7 @@ constexpr std::array<Hook, static_cast<size_t>(Row::Count)> kHooks{
 const Hook& hook_at(Row row) { return kHooks[static_cast<size_t>(row)]; }
 
 const Hook* find_by_symbol(std::string_view symbol) {
-  if (!symbol.starts_with("cu") && !symbol.starts_with("nccl")) return nullptr;
+  if (symbol.empty() || std::strchr("cnegN", symbol[0]) == nullptr) return nullptr;
   for (const Hook& hook : kHooks) {
     if (symbol == hook.symbol) return &hook;
   }

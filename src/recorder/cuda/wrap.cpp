@@ -18,7 +18,7 @@ struct Binding {
 std::array<Binding, kWrappers> bindings;
 
 template <size_t Index>
-int wrapper(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) {
+uint64_t wrapper(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) {
   Call call{{VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT)}};
   return intercept(*bindings[Index].hook.load(), reinterpret_cast<Function*>(bindings[Index].real.load()),
                    call);

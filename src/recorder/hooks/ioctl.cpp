@@ -1,11 +1,16 @@
-// Hooks ioctl, and close for the descriptors that keep GPU memory alive.
+// Hooks ioctl: RM on desktops, nvmap on Jetsons, and the drivers that hand out dma-bufs.
 #include "recorder/hooks/ioctl.hpp"
 
 #include <atomic>
+#include <charconv>
 #include <cstdarg>
 #include <cstdlib>
 
 #include "recorder/channel.hpp"
+#include "recorder/fields.hpp"
+#include "recorder/hooks/descriptors.hpp"
+#include "recorder/kernel.hpp"
+#include "recorder/nvmap/decode.hpp"
 #include "recorder/real_symbols.hpp"
 #include "recorder/recording.hpp"
 #include "recorder/rm/decode.hpp"
@@ -16,16 +21,11 @@ namespace vramwhy::recorder {
 namespace {
 
 Next<int(int, unsigned long, ...)> real_ioctl("ioctl");
-Next<int(int)> real_close("close");
 
 std::atomic<unsigned> driver{0};  // the major version whose layouts apply
 std::atomic<bool> gave_up{false};
 
-// One flag per descriptor modulo the size, never cleared: a false match only writes a spare event.
-std::array<std::atomic<bool>, 1 << 14> watched_descriptors;
-std::atomic<bool>& watched(uint64_t descriptor) {
-  return watched_descriptors[descriptor % watched_descriptors.size()];
-}
+std::atomic<bool> has_nvmap{false};
 
 void give_up(const Recording& recording, std::string_view why) {
   if (!gave_up.exchange(true)) recording.write_fact(FactKind::UndecodedDriver, why);
@@ -56,10 +56,10 @@ class EventSink final : public rm::Sink {
     Event event = decoded;
     if (event.type == EventType::BackingCreate) {
       const auto made = event.as<event::BackingCreate>();
-      if (made.kind == BackingKind::Client) watched(made.detail).store(true);
+      if (made.kind == BackingKind::Client) watch_descriptor(made.detail);
       if (made.bytes != 0) event.stack = capture_stack(recording_);
     } else if (event.type == EventType::BackingExport) {
-      watched(event.as<event::BackingExport>().descriptor).store(true);
+      watch_descriptor(event.as<event::BackingExport>().descriptor);
       event.stack = capture_stack(recording_);
     }
     recording_.write_event(event);
@@ -106,10 +106,60 @@ void after(const rm::Call& call, Plan plan, int result) {
   }
 }
 
+// Other drivers use the same letter. Without /proc, it has to be taken on trust.
+bool is_nvmap(int descriptor) {
+  constexpr std::string_view kFolder = "/proc/self/fd/";
+  std::array<char, 32> link{};
+  std::to_chars(link.data() + kFolder.copy(link.data(), kFolder.size()), &link.back(), descriptor);
+  std::array<char, 256> target;
+  const long length = kernel::call(SYS_readlinkat, AT_FDCWD, link.data(), target.data(), target.size());
+  return length < 0 ? kernel::call(SYS_faccessat, AT_FDCWD, "/dev/nvmap", F_OK) == 0
+                    : std::string_view(target.data(), length).ends_with("/nvmap");
+}
+
+int call_nvmap(int descriptor, unsigned long request, void* arguments) {
+  const BackingCall backing;
+  const nvmap::Call call(descriptor, request, arguments);
+  has_nvmap.store(true, std::memory_order_relaxed);
+  watch_descriptor(descriptor);
+  const auto freed = call.pending_free();
+  if (const Recording recording; recording && freed) recording.write(*freed);
+  const int result = real_ioctl(descriptor, request, arguments);
+  const Recording recording;
+  if (recording && freed && result != 0) recording.write(event::BackingFreeFailed{});
+  if (std::optional<Event> done = recording && result == 0 ? call.result() : std::nullopt) {
+    if (done->type == EventType::BackingCommit || done->type == EventType::BackingExport)
+      done->stack = capture_stack(recording);
+    recording.write_event(*done);
+    if (done->type == EventType::BackingExport)
+      note_dma_buffer(recording, done->as<event::BackingExport>().descriptor, "NVMAP_IOC_GET_FD");
+  }
+  return result;
+}
+
+int call_other(int descriptor, unsigned long request, void* arguments) {
+  struct Exporter {
+    uint32_t request;
+    size_t descriptor_at;
+    const char* name;
+  };
+  static constexpr std::array<Exporter, 3> kExporters{{{0xc0184800, 8, "DMA_HEAP_IOCTL_ALLOC"},
+                                                       {0xc0405610, 16, "VIDIOC_EXPBUF"},
+                                                       {0xc00c642d, 8, "DRM_IOCTL_PRIME_HANDLE_TO_FD"}}};
+  const int result = real_ioctl(descriptor, request, arguments);
+  for (const Exporter& exporter : kExporters) {
+    if (result != 0 || exporter.request != static_cast<uint32_t>(request)) continue;
+    if (const Recording recording; recording)
+      note_dma_buffer(recording, field<uint32_t>(arguments, exporter.descriptor_at), exporter.name);
+  }
+  return result;
+}
+
 }  // namespace
 
 bool backing_is_decoded() {
-  return driver.load(std::memory_order_relaxed) != 0 && !gave_up.load(std::memory_order_relaxed);
+  return has_nvmap.load(std::memory_order_relaxed) ||
+         (driver.load(std::memory_order_relaxed) != 0 && !gave_up.load(std::memory_order_relaxed));
 }
 
 VRAMWHY_EXPORT int ioctl(int descriptor, unsigned long request, ...) {
@@ -118,22 +168,15 @@ VRAMWHY_EXPORT int ioctl(int descriptor, unsigned long request, ...) {
   void* arguments = va_arg(rest, void*);
   va_end(rest);
 
+  if (nvmap::Call::matters(request) && is_nvmap(descriptor))
+    return call_nvmap(descriptor, request, arguments);
   const auto call = rm::recognise(descriptor, request, arguments);
-  if (!call) return real_ioctl(descriptor, request, arguments);
+  if (!call) return call_other(descriptor, request, arguments);
   const BackingCall backing(rm::changes_backing(*call));
   const Plan plan = before(*call);
   const int result = real_ioctl(descriptor, request, arguments);
   after(*call, plan, result);
   return result;
-}
-
-VRAMWHY_EXPORT int close(int descriptor) {
-  if (descriptor < 0 || !watched(descriptor).load(std::memory_order_relaxed) || !channel::is_own_process()) {
-    return real_close(descriptor);
-  }
-  if (const Recording recording; recording)
-    recording.write(event::DescriptorClose{static_cast<uint64_t>(descriptor)});
-  return real_close(descriptor);
 }
 
 }  // namespace vramwhy::recorder

@@ -33,10 +33,15 @@ void if_recording(Write write) {
   if (const Recording recording; recording) write(recording);
 }
 
-void note_mapped(const char* function, long address, uint64_t bytes, bool reserved_only = false) {
+void note_mapped(const char* function, long address, uint64_t bytes, bool reserved_only = false,
+                 int descriptor = -1) {
   if (address == -1) return;
   if_recording([&](const Recording& recording) {
-    const event::Create mapping{ObjectKind::HostMapping, static_cast<uint64_t>(address), bytes, kNoGpu, 0,
+    const event::Create mapping{ObjectKind::HostMapping,
+                                static_cast<uint64_t>(address),
+                                bytes,
+                                kNoGpu,
+                                static_cast<uint64_t>(descriptor) + 1,
                                 reserved_only ? 1U : 0U};
     recording.write_alone(Event::of(mapping, capture_stack(recording), recording.name(function)));
   });
@@ -82,7 +87,8 @@ using kernel::word;
 VRAMWHY_EXPORT void* mmap(void* hint, size_t bytes, int protection, int flags, int descriptor,
                           off_t offset) noexcept {
   void* address = real_mmap(hint, bytes, protection, flags, descriptor, offset);
-  note_mapped("mmap", word(address), whole_pages(bytes), protection == PROT_NONE);
+  note_mapped("mmap", word(address), whole_pages(bytes), protection == PROT_NONE,
+              (flags & MAP_ANONYMOUS) != 0 ? -1 : descriptor);
   return address;
 }
 

@@ -26,8 +26,9 @@ uint64_t stack_for(const Recording& recording, uint64_t bytes) {
   if (python == 0 && python::is_present()) python = starter_stack;
   if (python == 0) return capture_stack(recording);
   constexpr int kEpochBits = 33;  // about eight seconds
-  const uint64_t place =
-      mix(mix(python + channel::seed(), reinterpret_cast<uintptr_t>(__builtin_frame_address(0))), bytes);
+  const uint64_t place = mix(mix(python + channel::seed() + current_element,
+                                 reinterpret_cast<uintptr_t>(__builtin_frame_address(0))),
+                             bytes);
   const uint64_t key = mix(place, (recording.last_event_ns() + place) >> kEpochBits);
   Known& entry = known[(place >> 24) % known.size()];
   uint64_t stack = entry.stack.load(std::memory_order_acquire);

@@ -45,14 +45,17 @@ uint64_t capture_stack(const Recording& recording, Frames wanted) {
   count +=
       python::read_frames(recording, frames.data() + count, wanted == Frames::All ? kMaxPythonFrames : 0);
 
-  uint64_t id = mix(channel::seed() + starter_stack, unload_generation());
+  const event::DefineStack definition{starter_stack, current_element,
+                                      next_element.load(std::memory_order_relaxed)};
+  uint64_t id = mix(mix(channel::seed() + starter_stack, unload_generation()),
+                    definition.element << 32 | definition.next_element);
   for (size_t i = 0; i < count; ++i) id = mix(id, frames[i]);
   id |= 1;
   if (known_stacks.contains(id)) return id;
 
   report_library_changes(recording);
   const std::string_view bytes(reinterpret_cast<const char*>(frames.data()), count * sizeof frames[0]);
-  if (recording.write_alone(Event::of(event::DefineStack{starter_stack}, id), bytes)) known_stacks.insert(id);
+  if (recording.write_alone(Event::of(definition, id), bytes)) known_stacks.insert(id);
   return id;
 }
 

@@ -1,0 +1,10 @@
+add_library(gstcudapassthru MODULE cuda_elements.cpp checksum.cu)
+vramwhy_recordable(gstcudapassthru examples/context-per-element)
+set_target_properties(gstcudapassthru PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+target_link_libraries(gstcudapassthru PRIVATE example_plugins CUDA::cuda_driver)
+
+if(TARGET libtorch)
+  add_library(gsttorchpassthru MODULE torch_element.cpp)
+  vramwhy_recordable(gsttorchpassthru examples/context-per-element)
+  target_link_libraries(gsttorchpassthru PRIVATE example_plugins libtorch)
+endif()

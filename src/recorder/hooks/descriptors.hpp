@@ -1,0 +1,12 @@
+#pragma once
+
+#include "recorder/recording.hpp"
+
+namespace vramwhy::recorder {
+
+// From now on, closing it is an event.
+void watch_descriptor(uint64_t descriptor);
+
+void note_dma_buffer(const Recording& recording, uint64_t descriptor, const char* call);
+
+}  // namespace vramwhy::recorder
