@@ -72,11 +72,12 @@ int follow(CommandProcess& command, Listener& listener, ProcessTree& tree, const
 
 }  // namespace
 
-RecordedRun record(const std::vector<std::string>& command, const std::string& output) {
+RecordedRun record(const std::vector<std::string>& command, const std::string& output,
+                   const std::string& remedies) {
   TraceFile file(output, command[0]);
   Listener listener;
   const uint64_t start_ns = now_ns();
-  CommandProcess process(command, recording_variables(listener.address()));
+  CommandProcess process(command, recording_variables(listener.address(), remedies));
 
   RecordedRun run{file.path()};
   BatchQueue queue;

@@ -13,6 +13,7 @@ struct RecordedRun {
 
 // Runs the command to its end and records it. An empty `output` picks a new file. Throws Error, or
 // StartError, only before the command has started.
-RecordedRun record(const std::vector<std::string>& command, const std::string& output);
+RecordedRun record(const std::vector<std::string>& command, const std::string& output,
+                   const std::string& remedies = "");
 
 }  // namespace vramwhy

@@ -42,6 +42,7 @@ constexpr auto kAllowedVariables = std::to_array<std::string_view>({"CUDA_VISIBL
                                                                     "RANK",
                                                                     "LOCAL_RANK",
                                                                     "WORLD_SIZE",
+                                                                    "VRAMWHY_REMEDIES",
                                                                     "NVTX_INJECTION64_PATH"});
 
 bool names_a_secret(std::string_view name) {

@@ -6,7 +6,7 @@
 namespace vramwhy {
 namespace {
 
-constexpr double kSamplesPerSecond = 500;
+constexpr double kSamplesPerSecond = 250;
 constexpr double kBurstSamples = 10'000;  // so that a small program is seen nearly exactly
 constexpr double kHalvingSeconds = 0.05;
 constexpr double kAlivePerDoubling = 25'000;

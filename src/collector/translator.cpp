@@ -106,8 +106,8 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
       break;
     }
     case EventType::DefineCode: {
-      const Event code =
-          describe_module(event.as<event::DefineCode>(), payload, image.pid, image.addresses, symbols_);
+      const Event code = describe_module(event.as<event::DefineCode>(), payload, image.pid, image.addresses,
+                                         symbols_, image.kernel_frames);
       event = {code.type, event.thread, event.time_ns, event.stack, code.name, code.body};
       break;
     }
@@ -115,7 +115,11 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
       image.addresses.unload(event.as<event::LibraryUnload>().start);
       break;
     case EventType::Create:
-      if (event.as<event::Create>().kind == ObjectKind::Kernel) {
+      if (auto kernel = event.as<event::Create>(); kernel.kind == ObjectKind::Kernel) {
+        const auto frame =
+            image.kernel_frames.find(std::hash<std::string_view>()(symbols_.symbols().text(event.name)));
+        kernel.bytes = frame == image.kernel_frames.end() ? 0 : frame->second;
+        event.body = Event::of(kernel).body;
         event.name = symbols_.string(short_name(std::string(symbols_.symbols().text(event.name))));
       }
       break;
@@ -128,6 +132,7 @@ void Translator::translate(ImageId id, ImageState& image, Event event, const std
     case EventType::ProcessEnd:
       image.names = {};
       image.stacks = {};
+      image.kernel_frames = {};
       break;
     default:
       if (event.type >= EventType::DefineName) return;

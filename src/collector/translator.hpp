@@ -4,6 +4,7 @@
 
 #include "collector/address_space.hpp"
 #include "collector/batch.hpp"
+#include "collector/module_facts.hpp"
 
 namespace vramwhy {
 
@@ -25,6 +26,7 @@ class Translator {
     std::string executable;
     std::unordered_map<uint64_t, StringId> names;
     std::unordered_map<uint64_t, StackId> stacks;
+    KernelFrames kernel_frames;
     bool finalizing = false;
   };
 

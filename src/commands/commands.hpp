@@ -14,7 +14,7 @@ constexpr int kRunFailed = 125;
 
 struct RunOptions {
   std::string output;
-  std::vector<std::string> command, suppressions;
+  std::vector<std::string> command, suppressions, remedies;
 };
 int run_command(const RunOptions& options);
 
@@ -25,6 +25,12 @@ struct ReportOptions {
 };
 int report_command(const ReportOptions& options);
 int diff_command(const ReportOptions& options);
+
+struct TuneOptions {
+  std::vector<std::string> command;
+  std::string verify;
+};
+int tune_command(const TuneOptions& options, const ReportOptions& report);
 
 struct InspectFlags {
   std::optional<std::string> gpu;

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "commands/commands.hpp"
+#include "preload/remedy_names.hpp"
 
 namespace vramwhy {
 namespace {
@@ -11,7 +12,9 @@ namespace {
 std::vector<std::string> take_command(std::vector<std::string>& words) {
   auto start = words.begin() + 1;
   for (; start != words.end() && start->starts_with('-') && *start != "--"; ++start) {
-    if ((*start == "-o" || *start == "--output" || *start == "--suppress") && start + 1 != words.end())
+    constexpr std::array kWithValue{"-o", "--output", "--suppress", "--apply", "--verify", "--format"};
+    if (std::find(kWithValue.begin(), kWithValue.end(), *start) != kWithValue.end() &&
+        start + 1 != words.end())
       ++start;
   }
   std::vector<std::string> command(start != words.end() && *start == "--" ? start + 1 : start, words.end());
@@ -36,6 +39,31 @@ void add_layout_options(CLI::App& app, ReportOptions& options) {
   app.add_option("--at", options.at,
                  "peak (default), end, a mark, MARK#N for its Nth time, or a time such as 1.5s");
   add_output_options(app, options);
+}
+
+CLI::App* add_run(CLI::App& parent, RunOptions& run) {
+  CLI::App* app =
+      parent.add_subcommand("run", "Record `-- COMMAND...`, print its report on stderr, and exit as it did");
+  app->add_option("-o,--output", run.output, "The trace to write (default: a new COMMAND.vramwhy)")
+      ->type_name("FILE");
+  app->add_option("--apply", run.remedies, "Change what the command does, to save memory")
+      ->type_name("REMEDY,...")
+      ->delimiter(',')
+      ->check(CLI::IsMember(std::vector<std::string>(kRemedyNames.begin(), kRemedyNames.end())));
+  add_suppress_option(*app, run.suppressions);
+  app->footer("Example: vramwhy run -- python train.py --epochs 1");
+  return app;
+}
+
+CLI::App* add_tune(CLI::App& parent, ReportOptions& report, TuneOptions& tune) {
+  CLI::App* app =
+      parent.add_subcommand("tune", "Run `-- COMMAND...` several times, and measure what each remedy saves");
+  app->add_option("--verify", tune.verify,
+                  "A shell command that must succeed after each run, whose output it reads")
+      ->type_name("COMMAND");
+  add_output_options(*app, report);
+  app->footer("Example: vramwhy tune --verify 'grep -q PASSED' -- ./app");
+  return app;
 }
 
 CLI::App* add_inspect(CLI::App& parent, ReportOptions& report, InspectFlags& flags) {
@@ -71,12 +99,7 @@ int dispatch(std::vector<std::string> words) {
   app.require_subcommand(0, 1);
 
   RunOptions run;
-  CLI::App* run_app =
-      app.add_subcommand("run", "Record `-- COMMAND...`, print its report on stderr, and exit as it did");
-  run_app->add_option("-o,--output", run.output, "The trace to write (default: a new COMMAND.vramwhy)")
-      ->type_name("FILE");
-  add_suppress_option(*run_app, run.suppressions);
-  run_app->footer("Example: vramwhy run -- python train.py --epochs 1");
+  const CLI::App* run_app = add_run(app, run);
 
   ReportOptions report;
   CLI::App* report_app = app.add_subcommand("report", "Report on recorded traces");
@@ -102,16 +125,20 @@ int dispatch(std::vector<std::string> words) {
   add_layout_options(*diff_app, report);
   diff_app->footer("Example: vramwhy diff app.vramwhy@warm-up app.vramwhy@end");
 
+  TuneOptions tune;
+  const CLI::App* tune_app = add_tune(app, report, tune);
   InspectFlags inspect;
   const CLI::App* inspect_app = add_inspect(app, report, inspect);
   CLI::App* doctor_app = app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
 
   const CLI::Option* self_test =
-      doctor_app->add_flag("--self-test")->description("Also record a small CUDA program, and check what the ledger says");
+      doctor_app->add_flag("--self-test")
+          ->description("Also record a small CUDA program, and check what the ledger says");
   const CLI::Option* test_program = doctor_app->add_flag(kSelfTestProgram)->group("");
 
   const bool is_run = !words.empty() && words.front() == "run";
   if (is_run) run.command = take_command(words);
+  if (!words.empty() && words.front() == "tune") tune.command = take_command(words);
   std::reverse(words.begin(), words.end());
   try {
     app.parse(words);
@@ -122,6 +149,7 @@ int dispatch(std::vector<std::string> words) {
   if (report_app->parsed()) return report_command(report);
   if (check_app->parsed()) return check_command(check);
   if (diff_app->parsed()) return diff_command(report);
+  if (tune_app->parsed()) return tune_command(tune, report);
   if (inspect_app->parsed()) return inspect_command(report, inspect);
   if (*test_program) return self_test_program();
   if (doctor_app->parsed()) return doctor_command() != 0 ? 1 : *self_test ? self_test_command() : 0;

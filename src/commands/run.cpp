@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -41,7 +42,8 @@ int run_command(const RunOptions& options) {
   if (options.command.empty()) throw Error("no command to run; for example: vramwhy run -- ./app");
   const Suppressions suppressions(options.suppressions);
   try {
-    const RecordedRun run = record(options.command, options.output);
+    const RecordedRun run =
+        record(options.command, options.output, fmt::format("{}", fmt::join(options.remedies, ",")));
     print_report(run, suppressions);
     return WIFSIGNALED(run.wait_status) ? die_of(WTERMSIG(run.wait_status)) : WEXITSTATUS(run.wait_status);
   } catch (const StartError& error) {

@@ -91,9 +91,12 @@ std::vector<ProcessDiagnosis> diagnose(const Survey& survey) {
     std::vector<Finding> findings;
     for (const auto rule : rules::kAll) rule(evidence, findings);
     for (Finding& finding : findings) complete(finding, evidence);
+    std::vector<Saving> savings = predict_savings(evidence, findings);
+    const uint64_t settled =
+        evidence.at_work_end.contains(kHost) ? evidence.at_work_end.at(kHost).total_bytes : 0;
     diagnoses.push_back({evidence.history.iterations,
                          sensitivity_of(evidence.process.facts(), evidence.history), std::move(findings),
-                         evidence.code, evidence.compilations});
+                         evidence.code, evidence.compilations, std::move(savings), settled});
   }
   return diagnoses;
 }

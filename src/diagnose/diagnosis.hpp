@@ -1,6 +1,7 @@
 #pragma once
 
 #include "diagnose/growth.hpp"
+#include "diagnose/savings.hpp"
 
 namespace vramwhy {
 
@@ -10,6 +11,8 @@ struct ProcessDiagnosis {
   std::vector<Finding> findings;
   std::vector<CodeCost> code;
   std::vector<CompileCost> compilations;
+  std::vector<Saving> savings;
+  uint64_t settled_bytes;  // RSS when its work was done
 };
 
 // By ImageId. Findings cover the whole run.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ledger/blame.hpp"
+#include "preload/remedy_names.hpp"
 
 namespace vramwhy {
 
@@ -29,6 +30,7 @@ struct Finding {
   std::string element;  // of a GStreamer pipeline
   uint64_t pid = 0;
   size_t process = 0;  // its index in the report, since one pid can have several images
+  std::vector<Remedy> remedies;
   std::vector<Site> callers;
   std::vector<std::string> details;
   uint64_t count = 0;  // of leaked objects

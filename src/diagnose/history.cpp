@@ -59,7 +59,8 @@ class Chronicler final : public LedgerObserver {
     const Blame& maker = blame(object.stack);
     // An allocator's and the driver's mappings are there for other objects, and a binary has only so many
     // fatbins.
-    if (object.kind == ObjectKind::HostMapping && (maker.from_allocator || !maker.driver_call.empty()))
+    if (object.kind == ObjectKind::HostMapping &&
+        (maker.from_allocator || maker.graphics || !maker.driver_call.empty()))
       return;
     if (object.kind == ObjectKind::Library && object.code_owner != 0) return;
     const Framework* pool = pool_of(object, maker, survey_.trace().symbols());
@@ -148,7 +149,8 @@ class Chronicler final : public LedgerObserver {
 
   void change(History& history, const Amount& amount, int sign, StackId stack, StringId call) {
     History::ByStack& by_stack = history.stacks[stack];
-    if (sign > 0 && event_->type != EventType::Create && event_->type != EventType::BackingCreate) {
+    if (sign > 0 && event_->type != EventType::Create && event_->type != EventType::BackingCreate &&
+        event_->type != EventType::BackingCommit) {
       history.released -= amount.count;  // a release failed, or took only a part
     } else if (sign > 0) {
       history.troughs.add(when(), history.now);

@@ -38,7 +38,8 @@ struct Block {
   uint64_t address = 0;  // of a block of buffers
   StringId kernel = 0;   // the kernel that it was made for
   StringId code_owner = 0;
-  uint64_t grown_bytes = 0;  // of local memory: what eager loading added for kernels that may never run
+  StackId context_stack = 0;  // of local memory that was replaced: what made the first
+  uint64_t grown_bytes = 0;   // of local memory: what eager loading added for kernels that may never run
 
   uint64_t tag = 0;  // nvmap's name for the component that asked
 

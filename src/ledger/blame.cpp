@@ -76,7 +76,10 @@ void find_owner(const std::vector<JudgedFrame>& frames, const Symbols& symbols, 
     }
     if (frame.standing == Standing::Runtime || frame.library.empty()) continue;
     const std::string_view product = product_of_library(frame.library);
-    if (!blame.owner.empty() && frame.library != blame.owner && (product.empty() || product != blame.product))
+    const bool through_glib =
+        file_name(blame.owner).starts_with("libglib-") && file_name(frame.library).starts_with("libgst");
+    if (!blame.owner.empty() && !through_glib && frame.library != blame.owner &&
+        (product.empty() || product != blame.product))
       break;
     blame.owner = frame.library;
     if (!product.empty()) blame.product = product;

@@ -135,7 +135,7 @@ void BlockUses::block_made(uint32_t thread, Block& block) {
 void BlockUses::block_freed(uint32_t thread, const Block& block) {
   OpenCall* call = innermost(thread);
   if (call == nullptr) return;
-  if (block.use == BlockUse::LocalMemory) call->freed_local_memory = block;
+  if (block.use == BlockUse::LocalMemory) call->freed_local_memory.push_back(block);
   if (!call->blocks.empty() && block.id >= call->blocks.front()) call->freed.push_back(block);
 }
 
@@ -157,16 +157,35 @@ void BlockUses::saw_context(uint32_t thread, uint64_t context) {
   if (contexts_.insert(context).second && !outside.empty()) give_to_new_context(outside.mapped(), context);
 }
 
+// The call's largest blocks take the place of those that it freed, in the same order.
+void BlockUses::replace_local_memory(const OpenCall& call) {
+  std::vector<uint64_t> candidates = call.blocks;
+  std::set<uint64_t> replacements;
+  while (const Block* largest =
+             replacements.size() < call.freed_local_memory.size() ? largest_of(candidates) : nullptr) {
+    replacements.insert(largest->id);
+    std::erase(candidates, largest->id);
+  }
+  auto old = call.freed_local_memory.begin();
+  for (const uint64_t id : replacements) {
+    Block& block = *backing_.find(id);
+    block.use = BlockUse::LocalMemory;
+    block.context = old->context;
+    if (call.begin.role == CallRole::Code && code_.fills_new_contexts() && block.bytes > old->bytes) {
+      block.grown_bytes = block.bytes - old->bytes + old->grown_bytes;
+      block.context_stack = old->context_stack != 0 ? old->context_stack : old->stack;
+    }
+    ++old;
+  }
+}
+
 void BlockUses::end_call(uint32_t thread, uint64_t context) {
   OpenCall* call = innermost(thread);
   if (call == nullptr) return;
   if (call->begin.role == CallRole::Context) {
     give_to_new_context(call->blocks, call->made_context != 0 ? call->made_context : context, call->freed);
-  } else if (Block* replacement = call->freed_local_memory ? largest_of(call->blocks) : nullptr) {
-    replacement->use = BlockUse::LocalMemory;
-    const Block& old = *call->freed_local_memory;
-    if (call->begin.role == CallRole::Code && code_.fills_new_contexts() && replacement->bytes > old.bytes)
-      replacement->grown_bytes = replacement->bytes - old.bytes + old.grown_bytes;
+  } else {
+    replace_local_memory(*call);
   }
   saw_context(thread, context);
   calls_[thread].pop_back();

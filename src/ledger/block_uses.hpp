@@ -42,14 +42,15 @@ class BlockUses {
     CallSubject subject;
     std::vector<uint64_t> blocks;
     uint64_t made_context = 0;
-    std::optional<Block> freed_local_memory;
-    std::vector<Block> freed;  // of its own blocks
+    std::vector<Block> freed_local_memory;  // of several contexts, if a library is loaded into them all
+    std::vector<Block> freed;               // of its own blocks
   };
 
   OpenCall* innermost(uint32_t thread);
   Block* largest_of(const std::vector<uint64_t>& blocks);
   void give_to_new_context(const std::vector<uint64_t>& blocks, uint64_t context,
                            const std::vector<Block>& freed = {});
+  void replace_local_memory(const OpenCall& call);
   [[nodiscard]] double distance_from_local_memory(const Block& block) const;
 
   BackingTable& backing_;

@@ -185,10 +185,12 @@ class GpuRows {
         make_key(kind_of(block.use, maker), maker, block.call != 0 ? text(block.call) : maker.driver_call);
     if (block.use == BlockUse::LocalMemory || block.use == BlockUse::DeviceHeap)
       key.subject = text(block.kernel);
-    if (block.use == BlockUse::Code && block.code_owner != 0) return add_code(key, block.code_owner, bytes);
+    if (block.use == BlockUse::Code && block.code_owner != 0) return add_code_block(key, block);
     if (block.grown_bytes != 0 && block.code_owner != 0) {
       RowKey grown = key;
+      if (block.context_stack != 0) key = make_key(key.kind, blame(block.context_stack), "");
       grown.subject = kLoadedKernels;
+      grown.element = key.element;
       add_code(grown, block.code_owner, static_cast<int64_t>(block.grown_bytes));
       bytes -= static_cast<int64_t>(block.grown_bytes);
     }
@@ -201,8 +203,23 @@ class GpuRows {
     const bool shared = block.use == BlockUse::Code || block.use == BlockUse::Graphs;
     const bool counts = block.use == BlockUse::Physical || block.use == BlockUse::LocalMemory ||
                         block.use == BlockUse::Unknown || block.use == BlockUse::Interop;
-    Row& row = rows_.add(key, bytes, counts || is_first_of_context(block) ? 1 : 0, shared);
+    Row& row = rows_.add(key, bytes, counts || is_first_of_context(block, key) ? 1 : 0, shared);
     if (block.use == BlockUse::LocalMemory) row.note = describe_local_memory(block);
+  }
+
+  // One eager load fills every context that there is, so the elements that made those share its blocks.
+  void add_code_block(RowKey key, const Block& block) {
+    auto left = static_cast<int64_t>(block.bytes);
+    if (!process_.facts().eager_loading || !text(block.call).starts_with("cuLibraryLoad") ||
+        contexts_.size() < 2)
+      return add_code(key, block.code_owner, left);
+    auto sharers = static_cast<int64_t>(contexts_.size());
+    for (const auto& [context, element] : contexts_) {
+      key.element = element;
+      const int64_t part = left / sharers--;
+      add_code(key, block.code_owner, part);
+      left -= part;
+    }
   }
 
   void add_code(RowKey key, StringId owner, int64_t bytes) {
@@ -217,8 +234,9 @@ class GpuRows {
     }
   }
 
-  bool is_first_of_context(const Block& block) {
-    return block.use == BlockUse::Context && block.context != 0 && contexts_.insert(block.context).second;
+  bool is_first_of_context(const Block& block, const RowKey& key) {
+    return block.use == BlockUse::Context && block.context != 0 &&
+           contexts_.emplace(block.context, key.element).second;
   }
 
   [[nodiscard]] std::string describe_local_memory(const Block& block) const {
@@ -269,8 +287,8 @@ class GpuRows {
   RowSet rows_, beside_, unplaced_, pooled_;
   RowSet streams_, events_;  // one "byte" for each object
   std::map<uint64_t, BufferBlock> buffer_blocks_;
-  std::set<uint64_t> contexts_;
-  int64_t lodged_bytes_ = 0;  // of small segments that lie in another's block
+  std::map<uint64_t, std::string> contexts_;  // so far, with the element that made each
+  int64_t lodged_bytes_ = 0;                  // of small segments that lie in another's block
 };
 
 }  // namespace

@@ -49,6 +49,8 @@ Breakdown break_down_host(const ProcessLedger& process, Blamer& blamer) {
     if (is_code) set_code_owner(key, name);
     if (key.kind == RowKind::Heap && key.product.empty() && !blame.driver_call.empty())
       key.subject = blame.compiler == Compiler::None ? "the CUDA driver" : name_of(blame.compiler);
+    if (key.kind == RowKind::Heap && key.subject.empty() && blame.graphics)
+      key.subject = "the graphics driver";
     if (key.kind == RowKind::Pinned && is_pytorch_library(key.owner)) key.subject = "PyTorch";
     Row& row = rows.add(key, static_cast<int64_t>(resident.bytes), resident.count, resident.estimated != 0);
     if (event.stack != 0 && !is_code)

@@ -48,7 +48,10 @@ class KernelCode {
   KernelCode(const Symbols& symbols, const ProcessFacts& facts) : symbols_(symbols), facts_(facts) {}
 
   void load(const Event& code);
-  void name_kernel(uint64_t handle, StringId name, uint64_t source) { kernels_[handle] = {name, source}; }
+  void name_kernel(const event::Create& kernel, StringId name) {
+    kernels_[kernel.handle] = {name, kernel.detail};
+    largest_used_frame_ = std::max(largest_used_frame_, kernel.bytes);
+  }
   void module_made(const event::Create& module);
   void launch(uint64_t kernel, StackId stack);
   void compile(const Event& compilation);
@@ -63,6 +66,9 @@ class KernelCode {
   // Splits kEveryLibrary by code size. Any other owner has all.
   [[nodiscard]] std::vector<std::pair<StringId, double>> shares_of(StringId owner) const;
   [[nodiscard]] StringId owner_of_largest_frame() const { return largest_frame_.second; }
+
+  // Of the kernels that the program has asked for.
+  [[nodiscard]] uint64_t largest_used_frame() const { return largest_used_frame_; }
 
   [[nodiscard]] const Groups& groups() const { return groups_; }
   [[nodiscard]] const std::vector<Compilation>& compilations() const { return compilations_; }
@@ -91,6 +97,7 @@ class KernelCode {
   std::unordered_map<uint64_t, KernelHandle> kernels_;
   std::map<StringId, uint64_t> registered_;  // the code bytes that belong to no one context, by owner
   std::pair<uint64_t, StringId> largest_frame_;
+  uint64_t largest_used_frame_ = 0;
   std::set<StackId> untraced_launches_;
   std::vector<Compilation> compilations_;
   size_t measured_compilations_ = 0;

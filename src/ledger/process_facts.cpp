@@ -86,6 +86,10 @@ void ProcessFacts::apply(const Event& event, const Symbols& symbols) {
     case EventType::HostInfo:
       host = event.as<event::HostInfo>();
       break;
+    case EventType::CallBegin:
+      sets_stack_limit = sets_stack_limit || (event.as<event::CallBegin>().role == CallRole::Limit &&
+                                              event.as<event::CallBegin>().subject == 0);
+      break;
     case EventType::OomKill:
       saw_oom_kill = true;
       break;

@@ -34,7 +34,7 @@ struct ProcessFacts {
   std::optional<EndReason> end;
   std::optional<event::ExitStatus> exit;
   bool saw_own_exit = false, saw_oom_kill = false;
-  bool eager_loading = false;
+  bool eager_loading = false, sets_stack_limit = false;
 
   // Each is empty unless something could not be seen, and then says why.
   std::string undecoded_driver, unrecorded, meter_failure, unknown_python;

@@ -121,7 +121,7 @@ void ProcessLedger::add_block(uint32_t thread, Block* block) {
 
 void ProcessLedger::create(const Event& event) {
   const auto made = event.as<event::Create>();
-  if (made.kind == ObjectKind::Kernel) return code_.name_kernel(made.handle, event.name, made.detail);
+  if (made.kind == ObjectKind::Kernel) return code_.name_kernel(made, event.name);
   Object object{made.kind,    made.handle, made.bytes,  gpus_.key_of(made.gpu),
                 made.context, made.detail, event.stack, event.name};
   if (made.kind == ObjectKind::Module || made.kind == ObjectKind::Library) {

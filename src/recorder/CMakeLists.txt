@@ -1,7 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(vramwhy_recorder SHARED ${sources})
 vramwhy_expose_folder(vramwhy_recorder PRIVATE recorder)
-target_link_libraries(vramwhy_recorder PRIVATE vramwhy_ring private_libunwind Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(vramwhy_recorder PRIVATE vramwhy_ring vramwhy_preload private_libunwind Threads::Threads ${CMAKE_DL_LIBS})
 
 # Linking as C with no undefined symbols proves that nothing here needs the C++ runtime. Unwind
 # tables stay, because the program's exceptions and cancellations pass through the hooks.

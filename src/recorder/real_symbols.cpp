@@ -9,6 +9,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "preload/libc_dlsym.hpp"
 #include "recorder/stack/libraries.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the linker defines these
@@ -18,12 +19,6 @@ extern "C" const char __etext[] __attribute__((visibility("hidden")));
 
 namespace vramwhy::recorder {
 namespace {
-
-#if defined(__x86_64__)
-constexpr const char* kOldestGlibcVersion = "GLIBC_2.2.5";
-#else
-constexpr const char* kOldestGlibcVersion = "GLIBC_2.17";
-#endif
 
 using Path = std::array<char, 1024>;
 
@@ -67,7 +62,7 @@ DlsymFunction real_dlsym() {
   static std::atomic<DlsymFunction> cached{nullptr};
   DlsymFunction function = cached.load(std::memory_order_relaxed);
   if (function == nullptr) {
-    function = reinterpret_cast<DlsymFunction>(dlvsym(RTLD_NEXT, "dlsym", kOldestGlibcVersion));
+    function = libc_dlsym();
     cached.store(function, std::memory_order_relaxed);
   }
   return function;

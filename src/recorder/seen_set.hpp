@@ -27,6 +27,8 @@ class SeenSet {
            slots_[first(hash) ^ 1].load(std::memory_order_acquire) == hash;
   }
 
+  void prefetch(uint64_t hash) const { __builtin_prefetch(&slots_[first(hash)]); }
+
   void insert(uint64_t hash) {
     const size_t slot = first(hash);
     const uint64_t older = slots_[slot].exchange(hash, std::memory_order_acq_rel);

@@ -170,6 +170,8 @@ class Composer {
     add_notice(compilation_notice(process, everything_));
     add_table(stage_table(process.stages, everything_));
     add_findings(findings_of(process, false), urgent.empty() ? kMostFindings : 1);
+    if (!process.savings.empty() && process.uses_a_gpu() && (urgent.empty() || everything_))
+      document_.emplace_back(document::Paragraph{savings_text(process)});
   }
 
   void add_tree() {

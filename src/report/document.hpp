@@ -31,7 +31,12 @@ struct Paragraph {
   std::string text;
 };
 
-using Part = std::variant<Heading, Table, Notice, Paragraph>;
+// One line to copy, which is never wrapped.
+struct Code {
+  std::string text;
+};
+
+using Part = std::variant<Heading, Table, Notice, Paragraph, Code>;
 using Document = std::vector<Part>;
 
 std::string as_text(const Document& document);

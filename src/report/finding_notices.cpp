@@ -1,6 +1,6 @@
 #include "report/finding_notices.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -38,8 +38,9 @@ std::string growth_text(const Finding& finding) {
   if (rate.value <= 0) {
     const double objects = finding.objects_per_iteration.value_or(finding.objects_per_second);
     return fmt::format("{} +{} per {}, {} so far", space,
-                       objects >= 9.95 ? count_text(std::llround(objects), "object")
-                                       : fmt::format("{:.2g} objects", objects),
+                       objects >= 9.95 || std::abs(objects - 1) < 0.05
+                           ? count_text(std::llround(objects), "object")
+                           : fmt::format("{:.2g} objects", objects),
                        unit, grouped(static_cast<int64_t>(finding.count)));
   }
   const bool uncertain = rate.low < 0.9 * rate.value || rate.high > 1.1 * rate.value;
@@ -79,7 +80,20 @@ document::Notice notice_for(const Finding& finding) {
   }
   notice.lines.insert(notice.lines.end(), finding.details.begin(), finding.details.end());
   notice.lines.push_back("Fix: " + finding.fix);
+  if (!finding.remedies.empty())
+    notice.lines.push_back(
+        fmt::format("Without a rebuild: vramwhy run --apply {}", fmt::join(names_of(finding.remedies), ",")));
   return notice;
+}
+
+std::string savings_text(const ProcessReport& process) {
+  std::vector<std::string> texts;
+  for (const Saving& saving : process.savings) {
+    texts.push_back(fmt::format("{} {} of {} memory", name_of(saving.remedy), size_text(saving.bytes),
+                                saving.figure == Figure::GpuPeak ? "GPU" : "host"));
+  }
+  return fmt::format("Remedies that `vramwhy tune` would try, and what each should save: {}.",
+                     fmt::join(texts, "; "));
 }
 
 std::string no_leak_text(const ProcessReport& process) {

@@ -13,4 +13,6 @@ document::Notice notice_for(const Finding& finding);
 // "No leak", with the smallest that the run could have shown; or why that cannot be said.
 std::string no_leak_text(const ProcessReport& process);
 
+std::string savings_text(const ProcessReport& process);
+
 }  // namespace vramwhy

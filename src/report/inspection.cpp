@@ -14,11 +14,11 @@ using document::Document;
 constexpr size_t kMostFamilies = 6, kMostFrames = 3, kMostEntries = 15, kMostDetailedFiles = 3;
 
 // The driver gives every resident thread the largest frame, or 1 KiB, and a reserve, which was measured.
-constexpr uint64_t kDefaultFrameBytes = 1024, kReserveBytes = 1100;
+constexpr uint64_t kReserveBytes = 1100;
 
 std::optional<uint64_t> local_memory_for(uint64_t frame_bytes, const std::optional<GpuModel>& gpu) {
   if (!gpu || gpu->resident_threads == 0) return std::nullopt;
-  return (std::max(frame_bytes, kDefaultFrameBytes) + kReserveBytes) * gpu->resident_threads;
+  return (std::max(frame_bytes, kDefaultStackBytes) + kReserveBytes) * gpu->resident_threads;
 }
 
 std::vector<std::string> architectures_of(const InspectedFile& file) {
@@ -62,7 +62,7 @@ void add_kernels(const KernelTally& tally, const Inspection& inspection, bool ev
   const std::optional<GpuModel>& gpu = inspection.options.gpu;
   document::Notice frames{"STACK"};
   for (const Family& family : tally.largest_frames()) {
-    if (!everything && (frames.lines.size() == kMostFrames || family.frame_bytes <= kDefaultFrameBytes))
+    if (!everything && (frames.lines.size() == kMostFrames || family.frame_bytes <= kDefaultStackBytes))
       break;
     const auto reserved = local_memory_for(family.frame_bytes, gpu);
     frames.lines.push_back(fmt::format(

@@ -112,6 +112,10 @@ Json json_of(const ElementCost& cost) {
           {"most_buffers", cost.most_buffers}};
 }
 
+Json json_of(const Saving& saving) {
+  return {{"remedy", name_of(saving.remedy)}, {"figure", name_of(saving.figure)}, {"bytes", saving.bytes}};
+}
+
 Json json_of(const Stage& stage);
 Json json_of(const Finding& finding);
 Json json_of(const Comparison::Space& space);
@@ -157,7 +161,8 @@ Json json_of(const Finding& finding) {
           {"callers", json_of(finding.callers)},
           {"summary", finding.summary},
           {"details", finding.details},
-          {"fix", finding.fix}};
+          {"fix", finding.fix},
+          {"remedies", names_of(finding.remedies)}};
 }
 
 Json json_of(const Comparison::Space& space) {
@@ -216,6 +221,7 @@ Json json_of(const ProcessReport& process) {
           {"stages", json_of(process.stages)},
           {"unified", process.unified ? json_of(*process.unified) : Json()},
           {"elements", json_of(element_costs(process))},
+          {"savings", json_of(process.savings)},
           {"eager_loading", process.eager_loading},
           {"kernel_code", json_of(process.code)},
           {"compilations", json_of(process.compilations)},

@@ -21,6 +21,8 @@ std::string escaped(std::string_view text) {
 
 std::string mark_up(const Heading& heading) { return fmt::format("## {}\n", escaped(heading.text)); }
 
+std::string mark_up(const Code& code) { return fmt::format("    {}\n", printable(code.text)); }
+
 std::string mark_up(const Paragraph& paragraph) { return escaped(paragraph.text) + '\n'; }
 
 std::string mark_up(const Notice& notice) {

@@ -85,6 +85,8 @@ ProcessReport report_process(const Survey& survey, ImageId image, const std::str
   entry.failures = report_failures(process, survey.blamer());
   entry.objects = report_objects(process, survey.blamer());
   for (const auto& [id, element] : process.pipeline()) entry.elements.push_back(element);
+  entry.savings = diagnosis.savings;
+  entry.settled_bytes = diagnosis.settled_bytes;
   entry.code = diagnosis.code;
   entry.compilations = diagnosis.compilations;
   entry.eager_loading = facts.eager_loading;

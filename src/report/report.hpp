@@ -54,6 +54,8 @@ struct ProcessReport {
   std::vector<Stage> stages;
   std::vector<CodeCost> code;
   std::vector<CompileCost> compilations;
+  std::vector<Saving> savings;
+  uint64_t settled_bytes = 0;
   uint64_t iterations = 0;
   double iterations_per_second = 0;
   Sensitivity sensitivity{};

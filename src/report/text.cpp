@@ -23,6 +23,8 @@ std::string wrapped(std::string_view text, size_t indent) {
 
 std::string lay_out(const Heading& heading) { return printable(heading.text) + '\n'; }
 
+std::string lay_out(const Code& code) { return printable(code.text) + '\n'; }
+
 std::string lay_out(const Paragraph& paragraph) { return wrapped(printable(paragraph.text), 0); }
 
 std::string lay_out(const Notice& notice) {

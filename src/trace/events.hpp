@@ -198,7 +198,7 @@ struct CallEnd {
   static constexpr auto kType = EventType::CallEnd;
   uint64_t context;
 };
-struct Create {  // name: the function; for a Kernel, its symbol
+struct Create {  // name: the function; for a Kernel, its symbol, and the bytes are its stack's
   static constexpr auto kType = EventType::Create;
   ObjectKind kind;
   uint64_t handle, bytes, gpu, context;

@@ -121,6 +121,9 @@ enum class ResidentKind : uint64_t {
 // How a module loads on a GPU, from best to worst.
 enum class CodeFit : uint64_t { Unknown, Native, Jit, Fails };
 
+// What CUDA gives each thread unless it is told otherwise.
+constexpr uint64_t kDefaultStackBytes = 1024;
+
 enum class Compiler : uint64_t { None, Driver, Nvrtc, NvJitLink };
 
 // Why the driver's cache did not spare a compilation.

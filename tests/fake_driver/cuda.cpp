@@ -40,6 +40,7 @@ struct Driver {
 };
 Driver& driver = *new Driver;
 thread_local Handle current = 0;
+thread_local std::vector<Handle> outer_contexts;
 
 template <class Arguments>
 void call_rm(unsigned escape, Arguments& arguments) {
@@ -156,14 +157,15 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
 
 int cuCtxCreate_v2(Handle* context, unsigned /*flags*/, int device) {
   const std::lock_guard lock(driver.mutex);
-  current = *context = make_context(device);
-  return 0;
+  *context = make_context(device);
+  return cuCtxPushCurrent_v2(*context);
 }
 
 int cuCtxDestroy_v2(Handle context) {
   const std::lock_guard lock(driver.mutex);
   const auto entry = driver.contexts.extract(context);
   if (entry.empty()) return kInvalidContext;
+  if (current == context) cuCtxPopCurrent_v2(nullptr);
   give_back(entry.mapped().local_memory);
   for (const uint32_t block : entry.mapped().blocks) give_back(block);
   return 0;
@@ -186,6 +188,35 @@ int cuDevicePrimaryCtxRelease_v2(int device) {
 int cuCtxSetCurrent(Handle context) {
   current = context;
   return 0;
+}
+
+int cuCtxPushCurrent_v2(Handle context) {
+  const std::lock_guard lock(driver.mutex);
+  if (!driver.contexts.contains(context)) return kInvalidContext;
+  outer_contexts.push_back(std::exchange(current, context));
+  return 0;
+}
+
+int cuCtxPopCurrent_v2(Handle* context) {
+  if (outer_contexts.empty()) return kInvalidContext;
+  if (context != nullptr) *context = current;
+  current = outer_contexts.back();
+  outer_contexts.pop_back();
+  return 0;
+}
+
+int cuCtxSetLimit(int /*limit*/, size_t value) {
+  return in_context([&](Context& context) {
+    size_local_memory(context, value);
+    return 0;
+  });
+}
+
+int cuCtxGetLimit(size_t* value, int /*limit*/) {
+  return in_context([&](const Context& context) {
+    *value = context.frame_bytes;
+    return 0;
+  });
 }
 
 int cuCtxGetCurrent(Handle* context) {

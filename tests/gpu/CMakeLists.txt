@@ -6,7 +6,7 @@ if(NOT TARGET CUDA::cudnn OR NOT TARGET CUDA::nccl OR NOT TARGET CUDA::nvJitLink
   return()
 endif()
 
-add_library(step_kernels OBJECT programs/kernels.cu)
+add_library(step_kernels OBJECT programs/kernels.cu programs/recursion.cu)
 vramwhy_recordable(step_kernels tests)
 add_library(step_scenarios OBJECT programs/steps.cpp programs/memory_steps.cpp programs/library_steps.cpp
             programs/code_steps.cpp)

@@ -1,4 +1,4 @@
-"""Times a ResNet-50 step bare, recorded, and under PyTorch's memory history, taking turns in one run."""
+"""Times a ResNet-50 step bare, recorded, under PyTorch's memory history and with a remedy, taking turns in one run."""
 
 import statistics
 import subprocess
@@ -7,31 +7,46 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
-from recording import VRAMWHY
+from recording import REMEDY, VRAMWHY
 
-ROUNDS = 10
+ROUNDS, COPIES = 5, 4  # a process is a few percent faster or slower than its twin for as long as it lives
 SCRIPT = [sys.executable, Path(__file__).parent / "workloads/step_time.py"]
 
 
 def main(folder):
     commands = {
-        "bare": SCRIPT,
-        "vramwhy": [VRAMWHY, "run", "-o", f"{folder}/trace", "--", *SCRIPT],
-        "memory history": [*SCRIPT, "history"],
+        "bare": lambda _: SCRIPT,
+        "vramwhy": lambda copy: [VRAMWHY, "run", "-o", f"{folder}/{copy}", "--", *SCRIPT],
+        "memory history": lambda _: [*SCRIPT, "history"],
+        "small-stack alone": lambda _: [
+            "env",
+            f"LD_PRELOAD={REMEDY}",
+            "VRAMWHY_REMEDIES=small-stack",
+            *SCRIPT,
+        ],
     }
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    workers = {name: subprocess.Popen(command, **pipes) for name, command in commands.items()}
-    times = {name: [] for name in workers}
+    workers = [
+        (name, subprocess.Popen(make(copy), **pipes))
+        for copy in range(COPIES)
+        for name, make in commands.items()
+    ]
+    times = {name: [] for name in commands}
     for _ in range(ROUNDS + 1):
-        for name, worker in workers.items():
+        for name, worker in workers:
             print(file=worker.stdin, flush=True)
             times[name].append(float(worker.stdout.readline()))
-    for name, worker in workers.items():
-        worker.communicate()
-        warm = times[name][1:]
-        ratios = [time / bare for time, bare in zip(warm, times["bare"][1:])]
-        spread = f"{min(ratios):.3f} to {max(ratios):.3f}"
-        print(f"{name}: {statistics.median(warm) * 1000:.1f} ms, x{statistics.median(ratios):.3f} ({spread})")
+    for _, worker in workers:
+        worker.stdin.close()
+    for _, worker in workers:
+        worker.wait()
+    bare = statistics.median(times["bare"][COPIES:])
+    for name, seconds in times.items():
+        median = statistics.median(seconds[COPIES:])
+        each = " ".join(
+            f"{statistics.median(seconds[COPIES + copy :: COPIES]) / bare:.3f}" for copy in range(COPIES)
+        )
+        print(f"{name}: {median * 1000:.1f} ms, x{median / bare:.3f} (each process: {each})")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
-from recording import BUILD, ROOT, record, run
+from recording import BUILD, ROOT, record, run, vramwhy
 
 STEPS = BUILD / "tests/steps-static"
 LOCAL_NCCL = {"NCCL_SOCKET_IFNAME": "lo"}
@@ -109,7 +109,16 @@ RECORDED = {
     **{f"shared-{n}": passthrough("torchpassthru", *["sharedcudapassthru"] * n) for n in (1, 2, 6)},
     "no-torch-2": passthrough("cudapassthru", "cudapassthru"),
     **{f"camera-{form}": ([BUILD / "examples/camera-frames", form], {}) for form in CAMERA_FORMS},
+    "recursion-small-stack": ([STEPS, "recursion"], {"VRAMWHY_REMEDIES": "small-stack"}),
     "demo": ([BUILD / "examples/demo"], {}),
+}
+
+# These run under `tune`, which also checks that their output stays the same.
+TUNED = {
+    "tune-elements": passthrough("torchpassthru", *["cudapassthru"] * 6),
+    "tune-jit": conversion("ptx", CUDA_CACHE_DISABLE=1),
+    "tune-jit-split": conversion("split", CUDA_CACHE_DISABLE=1),
+    "tune-resnet": (python("resnet_losses.py"), {}),
 }
 
 # These also run without vramwhy, to compare their output.
@@ -130,6 +139,20 @@ def record_scenario(folder, name):
         recording = record(folder / f"{name}.vramwhy", *command, env=env, timeout=240)
     (folder / f"{name}.out").write_text(recording.stdout)
     return f"status {recording.status}" + (f"\n{recording.stderr[-1500:]}" if recording.status else "")
+
+
+def tune(folder, name):
+    command, env = TUNED[name]
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {"CUDA_CACHE_PATH": f"{scratch}/cache", "GST_REGISTRY": f"{scratch}/registry", **env}
+        if command[0] == "gst-launch-1.0":
+            record(f"{scratch}/scan", "gst-inspect-1.0", "queue", env=env)
+        same = (
+            f"if [ -e {scratch}/first ]; then cmp - {scratch}/first; else tee {scratch}/first | grep -q .; fi"
+        )
+        options = ["--verify", same, "--format", "json", "-o", folder / f"{name}.json"]
+        result = vramwhy("tune", *options, "--", *command, env=env, timeout=600)
+    return f"status {result.returncode}" + (f"\n{result.stderr[-1500:]}" if result.returncode else "")
 
 
 def run_bare(folder, name):
@@ -160,7 +183,7 @@ def timed(job, folder, name):
 
 def main(folder, names):
     folder.mkdir(parents=True, exist_ok=True)
-    jobs = [(record_scenario, name) for name in RECORDED]
+    jobs = [(tune, name) for name in TUNED] + [(record_scenario, name) for name in RECORDED]
     jobs += [(run_bare, name) for name in ALSO_BARE] + [(capture, name) for name in CAPTURED]
     with ThreadPoolExecutor(int(os.environ.get("JOBS", "1"))) as pool:
         for job, name in jobs:

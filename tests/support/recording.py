@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("VRAMWHY_BUILD", ROOT / "build"))
 VRAMWHY = BUILD / "bin/vramwhy"
+REMEDY = BUILD / "lib/libvramwhy-remedy.so"
 MIB = 1 << 20
 
 

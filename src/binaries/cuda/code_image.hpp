@@ -39,6 +39,7 @@ struct CodeImage {
 struct Kernel {
   std::string_view symbol;
   uint64_t code_bytes = 0, frame_bytes = 0;  // in PTX: of its text, and of its own local arrays
+  bool may_recurse = false;                  // then its stack has no known bound
 };
 
 struct ImageContents {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "binaries/cuda/code_image.hpp"
@@ -10,6 +11,8 @@ namespace {
 constexpr uint16_t kCudaMachine = 190;
 constexpr uint8_t kEntryPoint = 0x10;  // in a symbol's st_other
 
+constexpr uint32_t kUnknownFrame = UINT32_MAX;
+
 // .nv.info is a list of records: a format, an attribute, and either a value or the size of what follows.
 std::unordered_map<uint32_t, uint32_t> frames_by_symbol(Bytes info) {
   constexpr uint8_t kSized = 4, kFrameSize = 0x11, kStackWithCallees = 0x12;
@@ -19,8 +22,7 @@ std::unordered_map<uint32_t, uint32_t> frames_by_symbol(Bytes info) {
     const auto attribute = info.read<uint8_t>(at + 1);
     if (size == 8 && (attribute == kFrameSize || attribute == kStackWithCallees)) {
       uint32_t& frame = frames[info.read<uint32_t>(at + 4)];
-      // Recursion makes it unknown.
-      if (const auto bytes = info.read<uint32_t>(at + 8); bytes != UINT32_MAX) frame = std::max(frame, bytes);
+      frame = std::max(frame, info.read<uint32_t>(at + 8));
     }
     at += 4 + size;
   }
@@ -56,12 +58,22 @@ ImageContents read_cubin(Bytes cubin) {
     }
   }
   auto frames = frames_by_symbol(info);
+  std::set<std::string_view> callers;
   for (uint32_t i = 0; i < symbols.size() / sizeof(Elf64_Sym); ++i) {
     const auto symbol = symbols.read<Elf64_Sym>(i * sizeof(Elf64_Sym));
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kEntryPoint) != 0 &&
-        symbol.st_shndx != SHN_UNDEF)
-      contents.kernels.push_back({names.text_at(symbol.st_name), symbol.st_size, frames[i]});
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
+    const std::string_view name = names.text_at(symbol.st_name);
+    const bool is_unknown = frames[i] == kUnknownFrame;
+    if ((symbol.st_other & kEntryPoint) != 0)
+      contents.kernels.push_back({name, symbol.st_size, is_unknown ? 0 : frames[i], is_unknown});
+    // Only the device linker marks recursion. Otherwise all that shows is "$kernel$function", for each
+    // function that was not inlined. The compiler's own helpers do not recurse.
+    if (const size_t end = name.find('$', 1);
+        name.starts_with('$') && end != std::string_view::npos && !name.substr(end).starts_with("$__"))
+      callers.insert(name.substr(1, end - 1));
   }
+  for (Kernel& kernel : contents.kernels)
+    kernel.may_recurse = kernel.may_recurse || callers.contains(kernel.symbol);
   return contents;
 }
 

@@ -1,7 +1,5 @@
 #include "binaries/cuda/fatbin.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "binaries/elf_sections.hpp"
@@ -90,7 +88,7 @@ void scan(Bytes file, std::vector<Fatbin>& modules, std::vector<std::string>& pr
           (rest.size() >= kHeaderBytes + 4 && rest.read<uint16_t>(kHeaderBytes + 2) == kEntryVersion))
         read_fatbin(rest, fatbin);
     } catch (const Damaged& damage) {
-      problems.push_back(fmt::format("the fatbin at byte {} is damaged: {}", at, damage.what()));
+      problems.push_back("the fatbin at byte " + std::to_string(at) + " is damaged: " + damage.what());
     }
     at += fatbin.stored_bytes;
     if (!fatbin.images.empty()) modules.push_back(std::move(fatbin));

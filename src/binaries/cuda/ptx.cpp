@@ -43,6 +43,17 @@ uint64_t frame_of(std::string_view body) {
   return bytes;
 }
 
+// Any call but one to the compiler's helpers or to printf, and any alloca.
+bool may_recurse(std::string_view body) {
+  for (size_t at = body.find("call"); at != kNone; at = body.find("call", at + 1)) {
+    const std::string_view call = body.substr(at, body.find_first_of(";}", at) - at);
+    const bool is_instruction = (call.starts_with("call.uni") || call.starts_with("call ")) && at != 0 &&
+                                kSpace.find(body[at - 1]) != kNone;
+    if (is_instruction && call.find("__") == kNone && call.find("vprintf") == kNone) return true;
+  }
+  return body.find("alloca.") != kNone;
+}
+
 }  // namespace
 
 bool is_ptx(Bytes bytes) { return first_statement(bytes.substr(0, 1 << 16)).starts_with(".version"); }
@@ -65,7 +76,7 @@ ImageContents read_ptx(Bytes ptx) {
     const std::string_view body = first_statement(after(ptx.substr(at, next - at), kEntry.size()));
     if (body.find('{') < body.find(';'))  // else it is only declared
       contents.kernels.push_back(
-          {body.substr(0, body.find_first_of("( \t\r\n")), body.size(), frame_of(body)});
+          {body.substr(0, body.find_first_of("( \t\r\n")), body.size(), frame_of(body), may_recurse(body)});
   }
   return contents;
 }

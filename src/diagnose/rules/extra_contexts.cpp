@@ -12,7 +12,8 @@ bool is_context_cost(const Row& row) { return row.is_context_cost(); }
 // Whether the process ever launched a kernel or kept data there.
 bool works_on(const Evidence& evidence, uint64_t gpu) {
   constexpr std::array kData{ObjectKind::Buffer,        ObjectKind::AsyncBuffer, ObjectKind::PhysicalMemory,
-                             ObjectKind::ManagedBuffer, ObjectKind::Array,       ObjectKind::ImportedMemory};
+                             ObjectKind::ManagedBuffer, ObjectKind::Array,       ObjectKind::ImportedMemory,
+                             ObjectKind::AcquiredFrame, ObjectKind::Registration};
   const auto is_data = [&](const History& site) {
     return site.space == gpu && std::find(kData.begin(), kData.end(), site.kind) != kData.end();
   };

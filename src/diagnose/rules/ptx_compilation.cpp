@@ -7,7 +7,7 @@
 namespace vramwhy::rules {
 namespace {
 
-constexpr uint64_t kLeastBytes = 16 * kMiB, kLeastNs = 100'000'000;
+constexpr uint64_t kLeastBytes = 16 * kMiB, kLeastNs = 500'000'000, kLeastKernels = 20;
 
 template <class Predicate>
 CompileCost total_of(const Evidence& evidence, Predicate wanted) {
@@ -42,10 +42,10 @@ void no_native_code(const Evidence& evidence, const CodeCost& cost, Findings& fi
   // Libraries keep modules for other GPUs, and a program's own is harmless until it is needed.
   const bool fails = cost.failed_modules != 0 && cost.launched == 0 &&
                      (!evidence.process.facts().eager_loading || cost.failed_modules == cost.modules);
-  const bool compiles = cost.jit_modules != 0 || forced
-                            ? compiled.count != 0 || (cost.cache_hits != 0 && !cost.generated)
-                            : false;
-  if (!fails && (!compiles || (cost.generated && compiled.duration_ns < kLeastNs))) return;
+  const bool compiles = (cost.jit_modules != 0 || forced) &&
+                        (compiled.duration_ns >= kLeastNs ||
+                         (cost.cache_hits != 0 && cost.jit_kernels >= kLeastKernels && !cost.generated));
+  if (!fails && !compiles) return;
   Finding finding = evidence.finding(
       "no-native-code", Verdict::OneTime, kHost,
       {compiled.count != 0 ? compiled.where : cost.jit_trigger, static_cast<int64_t>(compiled.peak_bytes)});

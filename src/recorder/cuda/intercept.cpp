@@ -23,7 +23,7 @@ thread_local uint64_t context_hint = 0;
 std::atomic<uint64_t> code_generation{0};
 // Until CUDA has been given a frame or a GL object, uses and deletions of them are of no interest.
 std::atomic<bool> has_interop{false};
-SeenSet<1 << 14> known_kernels;
+SeenSet<1 << 12> known_kernels;
 
 bool is_success(const Hook& hook, uint64_t result) {
   const auto status = static_cast<int>(result);
@@ -138,6 +138,12 @@ void record_success(const Recording& recording, const Hook& hook, const Call& ca
   }
 }
 
+uint64_t identity_of_kernel(const Hook& hook, const Call& call) {
+  const uint64_t source = hook.action == Action::Launch ? context_hint : hook.detail(call);
+  return mix(mix(channel::seed() + code_generation.load(std::memory_order_relaxed), source),
+             hook.handle(call));
+}
+
 // Whether a call that succeeded is worth an event. This is all that a repeated launch costs.
 bool is_news(const Hook& hook, const Call& call) {
   switch (hook.action) {
@@ -146,9 +152,7 @@ bool is_news(const Hook& hook, const Call& call) {
       return false;
     case Action::Launch:
     case Action::NameKernel: {  // runtimes look the same kernel up before every launch
-      const uint64_t source = hook.action == Action::Launch ? context_hint : hook.detail(call);
-      const uint64_t identity = mix(
-          mix(channel::seed() + code_generation.load(std::memory_order_relaxed), source), hook.handle(call));
+      const uint64_t identity = identity_of_kernel(hook, call);
       if (known_kernels.contains(identity)) return false;
       known_kernels.insert(identity);
       return true;
@@ -217,6 +221,7 @@ uint64_t intercept(const Hook& hook, Function* real, Call& call) {
   const BackingCall backing(unsettles_meter(hook));
   if (releases(hook)) record_release(hook, call);
   if (hook.action == Action::Use) record_use(hook, hook.handle(call), 0);
+  if (hook.action == Action::Launch) known_kernels.prefetch(identity_of_kernel(hook, call));
   bool announced = false;
   {
     const CallScope scope(hook.symbol, describe_call(hook, call));

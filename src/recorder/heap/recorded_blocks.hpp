@@ -7,70 +7,77 @@
 
 namespace vramwhy::recorder {
 
-// The addresses whose free must be recorded. Lock-free. Most frees are answered by one bit for each bucket,
-// few enough to stay in the cache. An address that finds its bucket full makes that bucket answer yes from
-// then on, which only costs events that the ledger ignores.
+// The addresses whose free must be recorded. Lock-free. Most frees are answered by one word of a filter that
+// is small enough to stay in the cache. An address that finds its bucket full makes that bucket answer yes
+// from then on, which only costs events that the ledger ignores.
 class RecordedBlocks {
  public:
   void insert(uint64_t address) {
     const Place place = place_of(address);
-    Bucket& bucket = buckets_[place.word][place.bit];
+    Bucket& bucket = buckets_[place.word][place.bucket];
     const auto claim = [&](std::atomic<uint64_t>& slot) {
       uint64_t held = slot.load(std::memory_order_relaxed);
       return held == address || (held == 0 && slot.compare_exchange_strong(held, address));
     };
     if (std::none_of(bucket.slots.begin(), bucket.slots.end(), claim)) bucket.overflowed.store(true);
-    std::atomic<uint64_t>& word = occupied_[place.word];
+    std::atomic<uint64_t>& word = filter_[place.word];
     uint64_t bits = word.load(std::memory_order_relaxed);
-    while (!word.compare_exchange_weak(bits, (bits | place.mask()) + kOneInsertion)) {
+    while (!word.compare_exchange_weak(bits, (bits | place.mask) + kOneInsertion)) {
     }
   }
 
   [[nodiscard]] bool may_hold(uint64_t address) const {
     const Place place = place_of(address);
-    return (occupied_[place.word].load(std::memory_order_relaxed) & place.mask()) != 0;
+    return (filter_[place.word].load(std::memory_order_relaxed) & place.mask) == place.mask;
   }
 
   // Returns whether the address may have been recorded.
   bool erase(uint64_t address) {
     const Place place = place_of(address);
-    Bucket& bucket = buckets_[place.word][place.bit];
+    Bucket& bucket = buckets_[place.word][place.bucket];
     auto* found = std::find(bucket.slots.begin(), bucket.slots.end(), address);
     if (address == 0 || found == bucket.slots.end()) return address != 0 && bucket.overflowed.load();
     found->store(0);
-    std::atomic<uint64_t>& word = occupied_[place.word];
-    uint64_t bits = word.load();
-    while (bucket.is_empty() && !word.compare_exchange_weak(bits, bits & ~place.mask())) {
-    }
+    // If the word has changed meanwhile, it keeps a few bits too many until the next time.
+    uint64_t bits = filter_[place.word].load();
+    filter_[place.word].compare_exchange_strong(bits, bits_still_needed(place.word, bits));
     return true;
   }
 
  private:
-  // A word's top byte counts insertions, so that one made after a bucket was seen empty keeps its bit set.
-  static constexpr uint64_t kWordBits = 10, kBucketsPerWord = 56,
-                            kOneInsertion = uint64_t{1} << kBucketsPerWord;
+  // A word has a bit for each of its buckets, then 32 of which each address sets two, and then a count of
+  // insertions, by which one that overlaps an erasure is noticed.
+  static constexpr uint64_t kWordBits = 10, kBuckets = 16, kOneInsertion = uint64_t{1} << (kBuckets + 32);
 
   struct Place {
-    uint64_t word, bit;
-    [[nodiscard]] uint64_t mask() const { return uint64_t{1} << bit; }
+    uint64_t word, bucket, mask;
   };
   struct alignas(64) Bucket {
-    std::array<std::atomic<uint64_t>, 7> slots;
+    std::array<std::atomic<uint64_t>, 31> slots;
     std::atomic<bool> overflowed;
-
-    [[nodiscard]] bool is_empty() const {
-      return !overflowed.load() &&
-             std::all_of(slots.begin(), slots.end(), [](const auto& slot) { return slot.load() == 0; });
-    }
   };
 
   static Place place_of(uint64_t address) {
     const uint64_t hash = address * 0x9e37'79b9'7f4a'7c15;
-    return {hash >> (64 - kWordBits), (hash << kWordBits >> 32) * kBucketsPerWord >> 32};
+    const uint64_t bucket = (hash >> 50) % kBuckets,
+                   signature = uint64_t{1} << (hash >> 45) % 32 | uint64_t{1} << (hash >> 40) % 32;
+    return {hash >> (64 - kWordBits), bucket, uint64_t{1} << bucket | signature << kBuckets};
   }
 
-  std::array<std::atomic<uint64_t>, 1 << kWordBits> occupied_{};
-  std::array<std::array<Bucket, kBucketsPerWord>, 1 << kWordBits> buckets_{};
+  [[nodiscard]] uint64_t bits_still_needed(uint64_t word, uint64_t bits) const {
+    uint64_t needed = bits & ~(kOneInsertion - 1);
+    for (uint64_t i = 0; i < kBuckets && needed != bits; ++i) {
+      if ((bits >> i & 1) == 0) continue;
+      if (buckets_[word][i].overflowed.load()) return bits;
+      for (const std::atomic<uint64_t>& slot : buckets_[word][i].slots) {
+        if (const uint64_t held = slot.load(); held != 0) needed |= place_of(held).mask;
+      }
+    }
+    return needed;
+  }
+
+  std::array<std::atomic<uint64_t>, 1 << kWordBits> filter_{};
+  std::array<std::array<Bucket, kBuckets>, 1 << kWordBits> buckets_{};
 };
 
 }  // namespace vramwhy::recorder

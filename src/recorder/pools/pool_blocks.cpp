@@ -18,8 +18,9 @@ namespace {
 // framework's workers in a Python program, such as the backward pass's, which count for the line that started
 // them. Code that is compiled anew can reuse an address, so each answer is checked again now and then.
 uint64_t stack_for(const Recording& recording, uint64_t bytes) {
-  struct Known {
+  struct alignas(32) Known {
     std::atomic<uint64_t> key_and_stack, stack;  // the first is their XOR, so a torn pair does not match
+    std::atomic<Known*> successor;
   };
   static std::array<Known, 1 << 12> known;
   uint64_t python = python::hash_frames(recording);
@@ -31,6 +32,12 @@ uint64_t stack_for(const Recording& recording, uint64_t bytes) {
                              bytes);
   const uint64_t key = mix(place, (recording.last_event_ns() + place) >> kEpochBits);
   Known& entry = known[(place >> 24) % known.size()];
+  // Steps repeat, so the entry that came next last time can be fetched while the program works.
+  thread_local Known* previous = known.data();
+  if (previous->successor.load(std::memory_order_relaxed) != &entry)
+    previous->successor.store(&entry, std::memory_order_relaxed);
+  previous = &entry;
+  __builtin_prefetch(entry.successor.load(std::memory_order_relaxed));
   uint64_t stack = entry.stack.load(std::memory_order_acquire);
   if ((entry.key_and_stack.load(std::memory_order_acquire) ^ stack) == key) return stack;
   stack = capture_stack(recording);

@@ -74,7 +74,7 @@ void sharing() {
 void surfaces() {
   for (int i = 0; i < 20; ++i) {
     Handle surface = 0;
-    NvBufSurfaceAllocate(&surface, 1, nullptr);            // site: video-surface
+    NvBufSurfaceAllocate(&surface, 1, nullptr);    // site: video-surface
     const int descriptor = NvRmMemGetFd(surface);  // site: descriptor
     if (!has("descriptors")) close(descriptor);
     if (!has("surfaces")) NvBufSurfaceDestroy(surface);

@@ -103,6 +103,17 @@ void graph_steps() {
   std::printf("result %d\n", result);
 }
 
+void recursion_steps() {
+  int* value = device_int();
+  step("buffer");
+  int number = 15;
+  CHECK(cudaMemcpy(value, &number, sizeof number, cudaMemcpyHostToDevice));
+  launch_recursion(value);
+  CHECK(cudaMemcpy(&number, value, sizeof number, cudaMemcpyDeviceToHost));
+  std::printf("result fibonacci %d\n", number);
+  step("recursed");
+}
+
 void leak_streams() {
   for (int i = 0; i < 20; ++i) {
     cudaStream_t stream = nullptr;
@@ -137,7 +148,7 @@ int main(int argc, char** argv) {
       {"cublas", blas_steps},         {"cudnn", dnn_steps},
       {"nccl", nccl_steps},           {"solvers", solver_steps},
       {"leak-streams", leak_streams}, {"leak-events", leak_events},
-      {"compilers", compiler_steps}};
+      {"compilers", compiler_steps},  {"recursion", recursion_steps}};
   if (argc != 2 || !scenarios.contains(argv[1])) return 2;
   step("start");
   CHECK(cudaFree(nullptr));

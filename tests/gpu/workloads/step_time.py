@@ -23,5 +23,6 @@ def step():
     return time.perf_counter() - start
 
 
+step()
 for _ in sys.stdin:
     print(statistics.median(step() for _ in range(20)), flush=True)
