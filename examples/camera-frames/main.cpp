@@ -12,9 +12,8 @@
 #include "camera.hpp"
 #include "common/check.hpp"
 
-// cudaGL.h would bring in desktop GL's header.
-extern "C" CUresult cuGraphicsGLRegisterImage(CUgraphicsResource*, GLuint, GLenum,
-                                              unsigned);  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming): cudaGL.h would bring in desktop GL's header
+extern "C" CUresult cuGraphicsGLRegisterImage(CUgraphicsResource*, GLuint, GLenum, unsigned);
 
 namespace {
 

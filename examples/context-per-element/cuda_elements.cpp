@@ -84,7 +84,7 @@ class SharedContext : public Checksum {
   // A bin answers this message with a context that it knows, and remembers one that it is told of.
   gboolean start(GstElement* element) {
     gst_element_post_message(element, gst_message_new_need_context(GST_OBJECT(element), kContextType));
-    primary_ = vramwhy::retain_primary_context();  // site: shared-context
+    primary_ = vramwhy::retain_primary_context();
     context_ = primary_.get();
     if (GstContext* given = gst_element_get_context(element, kContextType)) {
       gst_structure_get(gst_context_get_structure(given), "context", G_TYPE_POINTER, &context_, nullptr);

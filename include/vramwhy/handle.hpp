@@ -66,4 +66,5 @@ struct Calls {
 }  // namespace vramwhy
 
 // The owner of a `Value` that is released with `destroy(value)`.
-#define VRAMWHY_OWNER(Value, destroy) ::vramwhy::Owner<Value, ::vramwhy::Calls<decltype(&(destroy)), destroy>>
+#define VRAMWHY_OWNER(Value, destroy) \
+  ::vramwhy::Owner<Value, ::vramwhy::Calls<decltype(&(destroy)), (destroy)>>

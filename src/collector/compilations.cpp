@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "binaries/cuda/jit_cache.hpp"
 #include "ledger/objects.hpp"
 #include "system/procfs.hpp"
@@ -18,15 +16,15 @@ constexpr uint64_t kLongestSilenceNs = 2'000'000'000;  // a compiler at work all
 
 fs::path cache_folder(const ProcessFacts& facts) {
   const auto pid = static_cast<int>(facts.pid);
-  if (const fs::path chosen = facts.variable("CUDA_CACHE_PATH"); !chosen.empty())
-    return fs::path("/proc") / std::to_string(pid) / "cwd" / chosen;
   const std::string environment = '\0' + procfs::read(pid, "environ").value_or("");
   constexpr std::string_view kHome("\0HOME=", 6);
   const size_t at = environment.find(kHome);
   const char* home = at != std::string::npos   ? &environment[at + kHome.size()]
                      : environment.size() == 1 ? std::getenv("HOME")
                                                : nullptr;
-  return home == nullptr ? fs::path() : fs::path(home) / ".nv/ComputeCache";
+  const fs::path folder =
+      jit_cache::folder_for(facts.variable("CUDA_CACHE_PATH"), home == nullptr ? "" : home);
+  return folder.empty() ? folder : fs::path("/proc") / std::to_string(pid) / "cwd" / folder;
 }
 
 }  // namespace
@@ -36,12 +34,7 @@ CacheMiss CompilationWatch::why_missed(const ProcessFacts& facts, uint64_t misse
   if (std::atoi(facts.variable("CUDA_CACHE_DISABLE").c_str()) != 0) return CacheMiss::Disabled;
   const fs::path folder = cache_folder(facts);
   if (folder.empty() || access((folder / "index").c_str(), W_OK) != 0) return CacheMiss::Unwritable;
-  const auto is_from_this_run = [&](const fs::path& file) {
-    std::error_code gone;
-    return fs::last_write_time(file, gone) >= began_ - std::chrono::seconds(1);
-  };
-  const std::vector<fs::path> files = jit_cache::entry_files(folder);
-  const auto kept = static_cast<uint64_t>(std::count_if(files.begin(), files.end(), is_from_this_run));
+  const size_t kept = jit_cache::entries_since(folder, began_ - std::chrono::seconds(1));
   return kept < misses ? CacheMiss::TooSmall : CacheMiss::FirstRun;
 }
 

@@ -60,9 +60,10 @@ void HostMeter::poll(const std::vector<std::shared_ptr<Image>>& images) {
     if (age_ns < kYoungestReadNs || !within_budget(reading_ns_, now_ns() - start_ns_, 8)) continue;
     const bool is_due = now_ns() - history.last_ns >
                         std::clamp(age_ns / kIntervalsPerLife, kShortestIntervalNs, kLongestIntervalNs);
-    const bool is_peak = procfs::resident_bytes(image->pid()) >
-                         history.peak_bytes + std::max(kNoticeableBytes, history.peak_bytes / 32);
-    if (is_due || is_peak || has_newcomer) read(*image, false);
+    const uint64_t bytes = procfs::resident_bytes(image->pid());
+    const bool is_peak = bytes > history.peak_bytes + std::max(kNoticeableBytes, history.peak_bytes / 32);
+    const bool has_fallen = bytes != 0 && bytes + 16 * kNoticeableBytes < history.last_bytes / 2;
+    if (is_due || is_peak || has_fallen || has_newcomer) read(*image, false);
   }
 }
 

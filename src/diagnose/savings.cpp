@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ledger/code_origins.hpp"
+
 namespace vramwhy {
 namespace {
 
@@ -34,8 +36,14 @@ int64_t by_small_stack(const Evidence& evidence, uint64_t gpu, const Breakdown& 
     return 0;  // some kernel needs more
   const int64_t each = static_cast<int64_t>(kDefaultStackBytes - needed) * threads;
   // A context is made at its full size before it can be shrunk, and that moment may become the peak.
-  const int64_t bare =
-      Evidence::sum_of(peak.rows, [](const Row& row) { return row.is_context_cost(); }).bytes;
+  const bool comes_with_code = std::any_of(peak.rows.begin(), peak.rows.end(), [](const Row& row) {
+    return row.kind == RowKind::KernelCode && row.call.starts_with("cuCtxCreate");
+  });
+  const auto is_there_at_once = [&](const Row& row) {
+    return row.is_context_cost() ||
+           (comes_with_code && (row.kind == RowKind::KernelCode || row.kind == RowKind::LocalMemory));
+  };
+  const int64_t bare = Evidence::sum_of(peak.rows, is_there_at_once).bytes;
   return std::min(each * contexts, static_cast<int64_t>(peak.total_bytes) - bare + each * (contexts - 1));
 }
 
@@ -48,7 +56,18 @@ int64_t by_lazy_loading(const Evidence& evidence) {
 
 int64_t by_trimming(const Evidence& evidence) {
   if (!evidence.at_work_end.contains(kHost) || !evidence.process.facts().uses_glibc_heap()) return 0;
-  return static_cast<int64_t>(evidence.at_work_end.at(kHost).host->trimmable_bytes);
+  // With fast bins off, what a compiler frees is not pinned by later blocks, and all of it can go.
+  const Breakdown& host = evidence.at_work_end.at(kHost);
+  int64_t by_compilers = 0;
+  for (const CompileCost& cost : evidence.compilations)
+    by_compilers += static_cast<int64_t>(cost.resident_bytes);
+  const int64_t compiler_code =
+      Evidence::sum_of(host.rows, [](const Row& row) {
+        return row.kind == RowKind::File && compiler_of(row.owner, "") == Compiler::Driver;
+      }).bytes;
+  return std::max(static_cast<int64_t>(host.host->trimmable_bytes),
+                  std::min(by_compilers, Evidence::sum_of(host.rows, RowKind::FreeHeap).bytes)) +
+         (by_compilers < kLeastBytes ? 0 : compiler_code);
 }
 
 int64_t by_caching(const Evidence& evidence) {

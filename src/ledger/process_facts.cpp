@@ -20,6 +20,9 @@ void apply_fact(ProcessFacts& facts, FactKind kind, StringId name, std::string_v
       facts.environment[variable] = value;
       break;
     }
+    case FactKind::NewEnvironment:
+      facts.environment.clear();
+      break;
     case FactKind::Executable:
       facts.executable = name;
       break;

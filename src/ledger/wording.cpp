@@ -9,6 +9,7 @@ namespace vramwhy {
 namespace {
 
 constexpr double kMebibyte = 1 << 20;
+constexpr size_t kLongestKernelName = 32;
 
 bool is_users_own(const RowKey& row) { return !row.site.empty() && row.site.binary == row.owner; }
 
@@ -121,7 +122,8 @@ std::string label_of(const RowKey& row) {
       if (row.subject == kLoadedKernels) return "local memory for " + owned("kernels", row);
       return row.subject.empty()
                  ? "local memory (thread stacks)"
-                 : fmt::format("local memory for kernel {}", row.subject.substr(row.subject.rfind(':') + 1));
+                 : fmt::format("local memory for kernel {}",
+                               row.subject.substr(row.subject.rfind(':') + 1, kLongestKernelName));
     case RowKind::KernelCode:
       return owned("kernel code", row);
     case RowKind::DeviceHeap:

@@ -14,6 +14,11 @@ set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 target_compile_options(vramwhy_recorder PRIVATE
   -O2 -flto=auto -fno-plt -fno-exceptions -fno-rtti -fno-threadsafe-statics -fasynchronous-unwind-tables
   -ftls-model=initial-exec -U_FORTIFY_SOURCE)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # With the large tables apart, the variables that every hook reads share a page.
+  target_compile_options(vramwhy_recorder PRIVATE -mcmodel=medium -mlarge-data-threshold=9000)
+  target_link_options(vramwhy_recorder PRIVATE -mcmodel=medium -mlarge-data-threshold=9000)
+endif()
 target_link_options(vramwhy_recorder PRIVATE
   -flto=auto LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,now LINKER:-z,nodelete)
 

@@ -126,7 +126,7 @@ bool is_own_process() { return kernel::call(SYS_getpid) == own_pid; }
 
 uint64_t seed() { return ring_seed; }
 
-bool write(const Event& event, std::string_view payload) {
+__attribute__((hot)) bool write(const Event& event, std::string_view payload) {
   ring::Layout* layout = ring();
   return layout != nullptr &&
          (ring::try_write(*layout, event, payload) || write_when_room(*layout, event, payload));

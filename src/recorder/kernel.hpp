@@ -70,9 +70,9 @@ inline void sleep_ns(long duration) {
   call(SYS_nanosleep, &time);
 }
 
-inline uint64_t now_ns() {
+inline uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
   timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(clock, &time);
   return time.tv_sec * uint64_t{1'000'000'000} + time.tv_nsec;
 }
 

@@ -44,7 +44,7 @@ void describe_process(const Recording& recording) {
 
 }  // namespace
 
-Recording::Recording() {
+__attribute__((hot)) Recording::Recording() {
   if (thread.busy) return;
   thread.busy = entered_ = true;
   saved_errno_ = errno;
@@ -62,10 +62,14 @@ Recording::~Recording() {
   thread.busy = false;
 }
 
-bool Recording::write_alone(Event event, std::string_view payload) const {
+__attribute__((hot)) bool Recording::write_alone(Event event, std::string_view payload) const {
   if (thread.id == 0) thread.id = static_cast<uint32_t>(kernel::call(SYS_gettid));
   event.thread = thread.id;
-  event.time_ns = thread.last_event_ns = kernel::now_ns();
+  // The fine clock waits for all earlier instructions, which a thousand tensors a step would feel.
+  const bool is_tensor = (event.type == EventType::Create || event.type == EventType::Release) &&
+                         static_cast<ObjectKind>(event.body[0]) == ObjectKind::PoolBlock;
+  event.time_ns = thread.last_event_ns =
+      std::max(thread.last_event_ns, kernel::now_ns(is_tensor ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC));
   return channel::write(event, payload);
 }
 
@@ -141,6 +145,7 @@ void restart_in_child(uint64_t fork_token) {
 
 // The collector keeps only its allow-list of these.
 void write_environment(const Recording& recording) {
+  recording.write_fact(FactKind::NewEnvironment, "");
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     recording.write_fact(FactKind::Environment, *entry);
   }

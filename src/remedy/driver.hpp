@@ -2,12 +2,16 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 
 #include "preload/remedy_names.hpp"
 
 namespace vramwhy::remedy {
 
 bool is_on(Remedy remedy);
+
+// Of the environment; empty if it is not set.
+std::string variable(const char* name);
 
 // NOLINTBEGIN(readability-identifier-naming): these are the functions' names
 enum class Row : int {
@@ -35,10 +39,6 @@ Word address_of(Value& value) {
   return reinterpret_cast<Word>(&value);
 }
 
-inline Word current_context() {
-  Word context = 0;
-  call_next("cuCtxGetCurrent", {address_of(context)});
-  return context;
-}
+Word current_context();
 
 }  // namespace vramwhy::remedy

@@ -1,6 +1,7 @@
 #include "remedy/hooks.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "remedy/shared_contexts.hpp"
 #include "remedy/small_stack.hpp"
@@ -9,6 +10,8 @@
 
 namespace vramwhy::remedy {
 namespace {
+
+std::atomic<Word> loads{0};  // after which a handle may be another kernel's
 
 bool is_sharing() { return is_on(Remedy::ShareContext); }
 
@@ -27,9 +30,19 @@ Word primary_context_of(Word device) {
 template <class Read>
 int load(Call& call, Read read) {
   const trim::AfterLongCall trims;
-  const int status = call.forward();
+  int status = call.forward();
+  // The driver keeps its compiler's input and output for as long as the module lives, but not those of one
+  // that it finds in its cache. Nothing has used the module yet. With options, a second load would overwrite
+  // their results.
+  const bool has_options = call.row == Row::cuModuleLoadDataEx
+                               ? static_cast<uint32_t>(call.words[2]) != 0
+                               : call.first == kNone && static_cast<uint32_t>(call.words[4]) != 0;
+  if (status == 0 && !has_options && trims.filled_the_jit_cache() &&
+      call_next(call.first == kNone ? "cuLibraryUnload" : "cuModuleUnload", {call.result()}) == 0)
+    status = call.forward();
   if (status != 0) return status;
   read();
+  loads.fetch_add(1);
   if (is_sharing() && call.first != kNone)
     shared_contexts::note_made(static_cast<Row>(call.first), call.result());
   return 0;
@@ -145,9 +158,17 @@ int compile(Call& call) {
 }
 
 int get_kernel(Call& call) {
-  const int status = compile(call);  // with lazy loading, this may be what loads it
-  if (status == 0) small_stack::note_kernel(reinterpret_cast<const char*>(call.words[2]));
-  return status;
+  // The runtime asks again before every launch, and only the first time can load anything.
+  static std::array<std::atomic<Word>, 512> known;
+  const Word question =
+      (call.words[1] * 31 + call.words[2] + loads.load(std::memory_order_relaxed)) * 0x9e37'79b9'7f4a'7c15;
+  std::atomic<Word>& slot = known[question >> 55];
+  __builtin_prefetch(&slot);
+  const int status = is_on(Remedy::Trim) ? compile(call) : call.forward();
+  if (status != 0 || slot.load(std::memory_order_acquire) == (question ^ call.result())) return status;
+  small_stack::note_kernel(reinterpret_cast<const char*>(call.words[2]));
+  slot.store(question ^ call.result(), std::memory_order_release);
+  return 0;
 }
 
 }  // namespace vramwhy::remedy

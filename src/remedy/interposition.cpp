@@ -28,10 +28,11 @@ using Dlsym = void*(void*, const char*);
 struct Hook {
   const char* symbol;
   Function* ours;
+  int (*handler)(Call&);
   std::atomic<void*> next;
 };
 constinit std::array<Hook, static_cast<size_t>(Row::Count)> hooks{{
-#define HOOK(symbol, ...) {#symbol, symbol},
+#define HOOK(symbol, handler, ...) {#symbol, symbol, handler},
 #include "remedy/functions.def"
 #undef HOOK
 }};
@@ -48,7 +49,14 @@ void* next_of(Hook& hook) {
   return hook.next.load();
 }
 
-bool needs_hooks() { return is_on(Remedy::ShareContext) || is_on(Remedy::SmallStack) || is_on(Remedy::Trim); }
+// PyTorch calls some of these for every kernel, so each is hooked only if a remedy that is on needs it.
+bool is_needed(const Hook& hook) {
+  const bool only_for_sharing = hook.handler == name_contexts || hook.handler == release ||
+                                hook.handler == push_context || hook.handler == pop_context ||
+                                hook.handler == set_context;
+  return is_on(Remedy::ShareContext) ||
+         (!only_for_sharing && (is_on(Remedy::SmallStack) || is_on(Remedy::Trim)));
+}
 
 Hook* find_hook(const char* symbol) {
   if (symbol == nullptr || std::strncmp(symbol, "cu", 2) != 0) return nullptr;
@@ -63,7 +71,7 @@ void* look_up_hooked_function(void* library, const char* symbol) {
   if (library != RTLD_DEFAULT) {
     void* found = next_dlsym()(library, symbol);
     if (found != reinterpret_cast<void*>(hook.ours) &&
-        (found == nullptr || !needs_hooks() || found != next_of(hook)))
+        (found == nullptr || !is_needed(hook) || found != next_of(hook)))
       return found;
   }
   // Our own export must not make a program believe that CUDA is loaded.
@@ -94,15 +102,21 @@ int call_next(Row row, const Words& words) {
 }
 int call_next(const char* symbol, const Words& words) { return call_function(next_function(symbol), words); }
 
+Word current_context() {
+  static Hook query{"cuCtxGetCurrent"};
+  Word context = 0;
+  call_function(next_of(query), {address_of(context)});
+  return context;
+}
+
 // cuGetProcAddress(name, &function, ...). Comparing addresses tells the versions of a function apart.
 int look_up(Call& call) {
   const int status = call.forward();
   const auto* name = reinterpret_cast<const char*>(call.words[0]);
   auto** function = reinterpret_cast<void**>(call.words[1]);
-  if (status != 0 || name == nullptr || function == nullptr || *function == nullptr || !needs_hooks())
-    return status;
+  if (status != 0 || name == nullptr || function == nullptr || *function == nullptr) return status;
   for (Hook& hook : hooks) {
-    if (std::string_view(hook.symbol).starts_with(name) && next_of(hook) == *function)
+    if (std::string_view(hook.symbol).starts_with(name) && is_needed(hook) && next_of(hook) == *function)
       *function = reinterpret_cast<void*>(hook.ours);
   }
   return status;

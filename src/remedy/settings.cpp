@@ -8,16 +8,12 @@
 #include <cstdlib>
 #include <string>
 
+#include "binaries/cuda/jit_cache.hpp"
 #include "remedy/driver.hpp"
 #include "remedy/trim.hpp"
 
 namespace vramwhy::remedy {
 namespace {
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 unsigned read_remedies() {
   unsigned chosen = 0;
@@ -48,7 +44,7 @@ void provide_jit_cache() {
   const std::string chosen = variable("CUDA_CACHE_PATH"), home = variable("HOME");
   if (!chosen.empty() && can_write_in(chosen.starts_with('/') ? chosen : "./" + chosen)) return;
   unsetenv("CUDA_CACHE_PATH");
-  if (!home.empty() && can_write_in(home + "/.nv/ComputeCache")) return;
+  if (!home.empty() && can_write_in(jit_cache::folder_for("", home))) return;
   // The driver runs what it finds there, so nobody else may be able to write to it.
   const std::string fallback = "/var/tmp/vramwhy-jit-cache-" + std::to_string(geteuid());
   mkdir(fallback.c_str(), S_IRWXU);
@@ -73,6 +69,11 @@ __attribute__((constructor)) void start() {
 }
 
 }  // namespace
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
 
 bool is_on(Remedy remedy) {
   static const unsigned chosen = read_remedies();

@@ -1,12 +1,16 @@
 #include "remedy/trim.hpp"
 
+#include <link.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <thread>
 
+#include "binaries/cuda/jit_cache.hpp"
 #include "remedy/driver.hpp"
 
 namespace vramwhy::remedy::trim {
@@ -26,6 +30,21 @@ void* trim_now_and_then(void* /*unused*/) {
   }
 }
 
+// The compiler stays loaded. Its code is read from its file again if it is needed.
+int drop_compiler_code(dl_phdr_info* library, size_t /*size*/, void* /*unused*/) {
+  if (std::string_view(library->dlpi_name).find("libnvidia-ptxjitcompiler") == std::string_view::npos)
+    return 0;
+  const auto page = static_cast<uintptr_t>(getpagesize());
+  for (int i = 0; i < library->dlpi_phnum; ++i) {
+    const ElfW(Phdr)& segment = library->dlpi_phdr[i];
+    const uintptr_t start = (library->dlpi_addr + segment.p_vaddr + page - 1) / page * page;
+    const uintptr_t end = (library->dlpi_addr + segment.p_vaddr + segment.p_filesz) / page * page;
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) == 0 && start < end)
+      madvise(reinterpret_cast<void*>(start), end - start, MADV_DONTNEED);
+  }
+  return 1;
+}
+
 }  // namespace
 
 void start() {
@@ -42,8 +61,17 @@ void start() {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
+bool AfterLongCall::filled_the_jit_cache() const {
+  if (!is_on(Remedy::Trim) || Clock::now() - began_ < 2s) return false;
+  const auto began = std::filesystem::file_time_type::clock::now() - (Clock::now() - began_);
+  return jit_cache::entries_since(jit_cache::folder_for(variable("CUDA_CACHE_PATH"), variable("HOME")),
+                                  began) != 0;
+}
+
 AfterLongCall::~AfterLongCall() {
-  if (is_on(Remedy::Trim) && Clock::now() - began_ > 50ms) malloc_trim(0);
+  if (!is_on(Remedy::Trim) || Clock::now() - began_ < 50ms) return;
+  malloc_trim(0);
+  dl_iterate_phdr(drop_compiler_code, nullptr);
 }
 
 }  // namespace vramwhy::remedy::trim

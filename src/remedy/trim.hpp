@@ -15,6 +15,9 @@ class AfterLongCall {
   AfterLongCall(const AfterLongCall&) = delete;
   AfterLongCall& operator=(const AfterLongCall&) = delete;
 
+  // Whether it took very long, and the driver has stored a compilation meanwhile.
+  [[nodiscard]] bool filled_the_jit_cache() const;
+
  private:
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
 };

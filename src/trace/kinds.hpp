@@ -96,6 +96,7 @@ enum class FactKind : uint64_t {
   LibraryFile,      // a library's path, a NUL, and the name that its links lead to, which has its version
   UnknownPython,    // the version of an interpreter whose frames cannot be read
   EagerLoading,     // the driver loads all kernels into every context
+  NewEnvironment,   // the variables that follow replace all earlier ones
 
 };
 

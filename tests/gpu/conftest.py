@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -18,5 +19,16 @@ def real():
         if not FRESH and not trace.exists():
             pytest.skip("needs a recording from a real GPU: run `make test-gpu`")
         return Recording(trace, trace.with_suffix(".out").read_text())
+
+    return load
+
+
+@pytest.fixture
+def trials():
+    """What `tune` measured for a scenario, by the remedies that were applied."""
+
+    def load(name):
+        tuning = json.loads((FOLDER / f"tune-{name}.json").read_text())
+        return {",".join(trial["remedies"]): trial for trial in tuning["trials"]}
 
     return load

@@ -50,10 +50,9 @@ def compare(library):
     for name, count in file["images"].items():
         ours[name.removesuffix("f")] += count
     agrees = not expected - ours and (ours - expected).total() == file["embedded"]
-    print(
-        f"{library.name}: {'agrees' if agrees else f'DIFFERS {ours} {expected}'}; cuobjdump {expected.total()} images,",
-        f"and {file['embedded']} embedded; {listing:.3f} s, with kernels {full:.3f} s, cuobjdump {theirs:.2f} s",
-    )
+    print(f"{library.name}: {'agrees' if agrees else f'DIFFERS {ours} {expected}'}", end="; ")
+    print(f"cuobjdump {expected.total()} images, and {file['embedded']} embedded", end="; ")
+    print(f"{listing:.3f} s, with kernels {full:.3f} s, cuobjdump {theirs:.2f} s")
     return listing, full, theirs
 
 

@@ -1,4 +1,4 @@
-"""Times a ResNet-50 step bare, recorded, under PyTorch's memory history and with a remedy, taking turns in one run."""
+"""Times a ResNet-50 step bare, recorded, under PyTorch's memory history and with a remedy, in turns."""
 
 import statistics
 import subprocess

@@ -1,4 +1,4 @@
-"""Builds one kernel with many sets of flags, and compares what `inspect` predicts with what the driver does."""
+"""Builds one kernel with many flags, and compares what `inspect` predicts with what the driver does."""
 
 import json
 import sys

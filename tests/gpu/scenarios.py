@@ -99,6 +99,7 @@ RECORDED = {
     "late-call": ([BUILD / "tests/contexts", 1, "late-call"], {}),
     "compilers": ([STEPS, "compilers"], {}),
     **{f"jit-{form}": conversion(form) for form in ("ptx", "native", "split")},
+    "jit-trimmed": conversion("ptx", VRAMWHY_REMEDIES="trim"),
     "jit-warm": conversion("ptx"),
     "jit-no-conversion": conversion("ptx", "AYUV"),
     "jit-disabled": conversion("split", CUDA_CACHE_DISABLE=1),
@@ -116,8 +117,7 @@ RECORDED = {
 # These run under `tune`, which also checks that their output stays the same.
 TUNED = {
     "tune-elements": passthrough("torchpassthru", *["cudapassthru"] * 6),
-    "tune-jit": conversion("ptx", CUDA_CACHE_DISABLE=1),
-    "tune-jit-split": conversion("split", CUDA_CACHE_DISABLE=1),
+    "tune-jit": conversion("split", CUDA_CACHE_DISABLE=1),
     "tune-resnet": (python("resnet_losses.py"), {}),
 }
 
@@ -185,6 +185,7 @@ def main(folder, names):
     folder.mkdir(parents=True, exist_ok=True)
     jobs = [(tune, name) for name in TUNED] + [(record_scenario, name) for name in RECORDED]
     jobs += [(run_bare, name) for name in ALSO_BARE] + [(capture, name) for name in CAPTURED]
+    jobs.sort(key=lambda job: not job[1].startswith(("jit-", "tune-")))  # the longest first
     with ThreadPoolExecutor(int(os.environ.get("JOBS", "1"))) as pool:
         for job, name in jobs:
             if name in names or not names:

@@ -39,6 +39,18 @@ std::vector<fs::path> entry_files(const fs::path& folder) {
   return files;
 }
 
+fs::path folder_for(const std::string& chosen, const std::string& home) {
+  return !chosen.empty() || home.empty() ? fs::path(chosen) : fs::path(home) / ".nv/ComputeCache";
+}
+
+size_t entries_since(const fs::path& folder, fs::file_time_type time) {
+  const std::vector<fs::path> files = entry_files(folder);
+  return std::count_if(files.begin(), files.end(), [&](const fs::path& file) {
+    std::error_code gone;
+    return fs::last_write_time(file, gone) >= time;
+  });
+}
+
 bool is_entry(Bytes file) {
   return file.starts_with(kMagic) && file.substr(0, 256).find("HOST64") != Bytes::npos;
 }

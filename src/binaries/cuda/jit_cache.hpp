@@ -17,6 +17,11 @@ bool is_cache(const std::filesystem::path& folder);
 // The files of its entries, sorted.
 std::vector<std::filesystem::path> entry_files(const std::filesystem::path& folder);
 
+// Where the driver keeps it, given CUDA_CACHE_PATH and HOME, either of which may be empty.
+std::filesystem::path folder_for(const std::string& chosen, const std::string& home);
+
+size_t entries_since(const std::filesystem::path& folder, std::filesystem::file_time_type time);
+
 bool is_entry(Bytes file);
 
 // Throws Damaged.

@@ -110,6 +110,8 @@ void compiler_heap(const Evidence& evidence, Findings& findings) {
                                 size_text(left));
   finding.fix = "Call malloc_trim(0) once the kernels are loaded" +
                 (is_known ? ": it would return " + size_text(host.host->trimmable_bytes) + "." : ".");
+  if (is_known && host.host->trimmable_bytes < left / 4 * 3)
+    finding.fix += " Later blocks pin the rest, unless you also call mallopt(M_MXFAST, 0) at the start.";
   findings.push_back(std::move(finding));
 }
 

@@ -57,7 +57,7 @@ uint64_t gpu_of_call(const Recording& recording, const Hook& hook, const Call& c
   return gpu_of(recording, hook.device != nullptr ? hook.device(call) : current_device());
 }
 
-void record_release(const Hook& hook, const Call& call) {
+__attribute__((noinline)) void record_release(const Hook& hook, const Call& call) {
   const Recording recording;
   if (!recording) return;
   if (hook.action == Action::ReleaseEach) {
@@ -93,7 +93,8 @@ void record_creation(const Recording& recording, const Hook& hook, const Call& c
                   capture_stack(recording), recording.name(hook.symbol));
 }
 
-void record_failure(const Recording& recording, const Hook& hook, const Call& call, int status) {
+__attribute__((noinline)) void record_failure(const Recording& recording, const Hook& hook, const Call& call,
+                                              int status) {
   if (hook.returns != Returns::Status && !releases(hook)) return;
   const bool out_of_memory = status == abi::kOutOfMemory && hook.role != CallRole::Library;
   const bool makes = hook.action == Action::Create || hook.action == Action::CreateEach;
@@ -107,7 +108,8 @@ void record_failure(const Recording& recording, const Hook& hook, const Call& ca
                   capture_stack(recording), recording.name(hook.symbol));
 }
 
-void record_success(const Recording& recording, const Hook& hook, const Call& call) {
+__attribute__((noinline)) void record_success(const Recording& recording, const Hook& hook,
+                                              const Call& call) {
   switch (hook.action) {
     case Action::Initialise:  // programs set CUDA's variables as late as this
       if (static std::atomic<bool> written{false}; !written.exchange(true)) {
@@ -196,7 +198,7 @@ void wrap_procedure(const Call& call) {
     *result = wrap(*hook, *result);
 }
 
-uint64_t look_up(const Hook& hook, Function* real, const Call& call) {
+__attribute__((noinline)) uint64_t look_up(const Hook& hook, Function* real, const Call& call) {
   const uint64_t result = std::apply(real, call.words);
   if (!is_success(hook, result)) return result;
   if (hook.action == Action::LookUp) wrap_procedure(call);
@@ -209,7 +211,7 @@ uint64_t look_up(const Hook& hook, Function* real, const Call& call) {
 
 }  // namespace
 
-uint64_t intercept(const Hook& hook, Function* real, Call& call) {
+__attribute__((hot)) uint64_t intercept(const Hook& hook, Function* real, Call& call) {
   if (channel::ring() == nullptr && !Recording()) return std::apply(real, call.words);
   // A library's front door may forward to the same function of an inner library, as cuDNN 9's does.
   if (CallScope::innermost() == hook.symbol) return std::apply(real, call.words);

@@ -17,11 +17,19 @@ struct Binding {
 };
 std::array<Binding, kWrappers> bindings;
 
+thread_local size_t entered_wrapper;
+
+__attribute__((noinline, hot)) uint64_t call_binding(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) {
+  const Binding& binding = bindings[entered_wrapper];
+  Call call{{VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT)}};
+  return intercept(*binding.hook.load(), reinterpret_cast<Function*>(binding.real.load()), call);
+}
+
+// Each is a store and a jump, so that together they take few of the program's TLB entries.
 template <size_t Index>
 uint64_t wrapper(VRAMWHY_EACH_WORD(VRAMWHY_PARAMETER)) {
-  Call call{{VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT)}};
-  return intercept(*bindings[Index].hook.load(), reinterpret_cast<Function*>(bindings[Index].real.load()),
-                   call);
+  entered_wrapper = Index;
+  return call_binding(VRAMWHY_EACH_WORD(VRAMWHY_ARGUMENT));
 }
 
 template <size_t... Indices>

@@ -69,11 +69,11 @@ __attribute__((noinline)) bool record_free(const void* block) {
   return true;
 }
 
-void* allocate(size_t bytes) {
+__attribute__((hot)) void* allocate(size_t bytes) {
   return ready() ? note_allocation("malloc", real_malloc(bytes), bytes) : nullptr;
 }
 
-void release(void* block) {
+__attribute__((hot)) void release(void* block) {
   if (block == nullptr || !ready()) return;
   note_free(block);
   real_free(block);
@@ -96,9 +96,9 @@ void describe_allocator(const Recording& recording) {
   }
 }
 
-VRAMWHY_EXPORT __attribute__((flatten)) void* malloc(size_t bytes) noexcept { return allocate(bytes); }
+VRAMWHY_EXPORT __attribute__((flatten, hot)) void* malloc(size_t bytes) noexcept { return allocate(bytes); }
 
-VRAMWHY_EXPORT __attribute__((flatten)) void free(void* block) noexcept { release(block); }
+VRAMWHY_EXPORT __attribute__((flatten, hot)) void free(void* block) noexcept { release(block); }
 
 VRAMWHY_EXPORT void* calloc(size_t count, size_t size) noexcept {
   return ready() ? note_allocation("calloc", real_calloc(count, size), count * size) : nullptr;

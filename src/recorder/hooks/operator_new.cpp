@@ -94,10 +94,10 @@ class HookedOperator {
 
 }  // namespace
 
-#define HOOK_OPERATOR(Result, symbol, method)                                \
-  VRAMWHY_EXPORT Result symbol(Word first, Word second, Word third) {        \
-    static constinit HookedOperator hooked(#symbol);                         \
-    return hooked.method(__builtin_return_address(0), first, second, third); \
+#define HOOK_OPERATOR(Result, symbol, method)                                              \
+  VRAMWHY_EXPORT __attribute__((hot)) Result symbol(Word first, Word second, Word third) { \
+    static constinit HookedOperator hooked(#symbol);                                       \
+    return hooked.method(__builtin_return_address(0), first, second, third);               \
   }
 // Each has a form for arrays.
 #define HOOK_NEW(suffix) \

@@ -46,16 +46,23 @@ uint64_t stack_for(const Recording& recording, uint64_t bytes) {
   return stack;
 }
 
+uint64_t name_of(const Recording& recording, const char* pool) {
+  thread_local std::array<uint64_t, 2> known;
+  const uint64_t key = channel::seed() + reinterpret_cast<uintptr_t>(pool);
+  if (known[0] != key) known = {key, recording.name(pool)};
+  return known[1];
+}
+
 }  // namespace
 
-void note_taken(const char* pool, int device, uint64_t address, uint64_t bytes) {
+__attribute__((hot)) void note_taken(const char* pool, int device, uint64_t address, uint64_t bytes) {
   if (const Recording recording; recording) {
     recording.write(event::Create{ObjectKind::PoolBlock, address, bytes, cuda::gpu_of(recording, device)},
-                    stack_for(recording, bytes), recording.name(pool));
+                    stack_for(recording, bytes), name_of(recording, pool));
   }
 }
 
-void note_returned(uint64_t address) {
+__attribute__((hot)) void note_returned(uint64_t address) {
   if (const Recording recording; recording) {
     const python::Reading python(recording);
     recording.write(

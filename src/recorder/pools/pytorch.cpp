@@ -44,11 +44,11 @@ void forward(std::atomic<void*>& real, const char* symbol, const void* caller,
 
 }  // namespace
 
-#define HOOK_C10(symbol, note)                                            \
-  VRAMWHY_EXPORT void symbol(Word a, Word b, Word c, Word d, Word e) {    \
-    static std::atomic<void*> real{nullptr};                              \
-    note;                                                                 \
-    forward(real, #symbol, __builtin_return_address(0), {a, b, c, d, e}); \
+#define HOOK_C10(symbol, note)                                                              \
+  VRAMWHY_EXPORT __attribute__((hot)) void symbol(Word a, Word b, Word c, Word d, Word e) { \
+    static std::atomic<void*> real{nullptr};                                                \
+    note;                                                                                   \
+    forward(real, #symbol, __builtin_return_address(0), {a, b, c, d, e});                   \
   }
 
 // NOLINTBEGIN(readability-identifier-naming)
