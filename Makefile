@@ -2,7 +2,7 @@
 PYTHON ?= python3
 PYTEST := /usr/bin/python3 -m pytest
 
-.PHONY: build demo test test-gpu lint format clean configure
+.PHONY: build demo aarch64 test test-aarch64 test-gpu lint format clean configure configure-aarch64
 
 build: configure
 	cmake --build build --target vramwhy
@@ -22,6 +22,32 @@ test: configure
 	build/bin/unit_tests --gtest_brief=1
 	$(PYTEST)
 
+aarch64: configure-aarch64
+	cmake --build build/aarch64 --target vramwhy
+
+configure-aarch64:
+	@scripts/install-packages build test aarch64
+	scripts/fetch-aarch64-libraries
+	cmake --preset aarch64 -DVRAMWHY_TESTS=ON
+
+# Tests, under qemu, the code that lives inside other programs. With FULL=1 vramwhy itself and the unit tests are
+# emulated too, which takes too long for CI. Otherwise this machine's vramwhy stands in.
+ARM := $(CURDIR)/build/aarch64
+EMULATED := QEMU_LD_PREFIX=/usr/aarch64-linux-gnu VRAMWHY_BUILD=$(ARM) VRAMWHY_EMULATOR=qemu-aarch64-static \
+  LD_LIBRARY_PATH=$(ARM)-libraries/usr/lib/aarch64-linux-gnu:$(ARM)-libraries/lib/aarch64-linux-gnu:$(CURDIR)/build/tests/fake
+test-aarch64: configure-aarch64
+ifdef FULL
+	cmake --build $(ARM)
+	$(EMULATED) qemu-aarch64-static $(ARM)/bin/unit_tests --gtest_brief=1 --gtest_filter=-Corpus*
+	$(EMULATED) $(PYTEST) -m emulable
+else
+	cmake --preset default -DVRAMWHY_TESTS=ON
+	cmake --build build --target vramwhy fake_nvml
+	cmake --build $(ARM) --target vramwhy_recorder vramwhy_remedy fake_kernel linked looks_up marks video wasteful plugin old_plugin
+	install -D build/bin/vramwhy $(ARM)/native/vramwhy
+	$(EMULATED) VRAMWHY_NATIVE=$(ARM)/native/vramwhy $(PYTEST) -m emulable -k 'not self_test'
+endif
+
 # Records every scenario on this machine's GPU, checks the recordings, and keeps the small ones in the tree.
 test-gpu: configure
 	@scripts/install-packages test
@@ -36,7 +62,7 @@ test-gpu: configure
 	VRAMWHY_RECORDINGS=build/recordings build/bin/unit_tests --gtest_brief=1 --gtest_filter='CapturedIoctls*'
 	VRAMWHY_RECORDINGS=build/recordings $(PYTEST) tests/gpu
 	mkdir -p tests/recordings
-	find build/recordings -type f -size -400k -exec cp {} tests/recordings \;
+	find build/recordings -type f -size -450k -exec cp {} tests/recordings \;
 	for file in tests/recordings/*.out tests/recordings/*.bare; do test -f $${file%.*}.vramwhy || rm $$file; done
 
 lint: configure

@@ -1,6 +1,8 @@
 # The CUDA toolkit is optional: only the GPU tests' programs and some examples need it.
 include(CheckLanguage)
-check_language(CUDA)
+if(NOT CMAKE_CROSSCOMPILING)
+  check_language(CUDA)
+endif()
 if(CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "GPUs to build the tests and examples for")
   set(CMAKE_CUDA_STANDARD 17)

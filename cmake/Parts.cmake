@@ -13,6 +13,10 @@ function(vramwhy_part folder)
   add_library(vramwhy_${folder} STATIC ${sources})
   vramwhy_expose_folder(vramwhy_${folder} PUBLIC ${folder})
   target_link_libraries(vramwhy_${folder} PUBLIC ${ARGN})
+  if(folder MATCHES "ledger|collector|diagnose|report")  # they have enough files to gain from it
+    target_precompile_headers(vramwhy_${folder} PRIVATE
+      <algorithm> <cmath> <deque> <functional> <map> <optional> <set> <string> <unordered_map> <variant> <fmt/format.h>)
+  endif()
 endfunction()
 
 # Builds a program that is meant to be recorded: with lines, named relative to the source tree, and with

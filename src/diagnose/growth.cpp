@@ -71,7 +71,9 @@ std::optional<double> end_of_loop(const Trend& trend, const Evidence& evidence) 
 bool is_setting_up(const Trend& trend, const History& history, const Evidence& evidence) {
   const Blame& blame = evidence.blame(history.main_stack());
   // If modules or contexts leak, that shows in their count.
-  if (blame.loading || history.holds_code) return true;
+  if (blame.loading || history.holds_code ||
+      is_build_tool(evidence.text(evidence.process.facts().executable)))
+    return true;
   if (blame.compiler != Compiler::None &&
       static_cast<double>(evidence.process.code().compilations().size()) < kLeastObjects)
     return true;
@@ -79,6 +81,11 @@ bool is_setting_up(const Trend& trend, const History& history, const Evidence& e
     return false;
   if (trend.span() < kAlwaysLongEnoughSeconds) return true;
   const auto is_single_call = [&](const History& other) {
+    // Making a context takes heap for as long as it takes blocks.
+    constexpr double kAfterLastBlockSeconds = 0.5;
+    if (other.kind == ObjectKind::None && other.use == BlockUse::Context && !blame.driver_call.empty())
+      return evidence.blame(other.main_stack()).site == blame.site &&
+             trend.end < seconds(other.last_made_ns) + kAfterLastBlockSeconds;
     const bool is_handle = other.kind == ObjectKind::Context || other.kind == ObjectKind::PrimaryContext ||
                            other.kind == ObjectKind::Module || other.kind == ObjectKind::LibraryHandle ||
                            other.kind == ObjectKind::Plan || other.kind == ObjectKind::Communicator;

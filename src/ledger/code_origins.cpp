@@ -146,6 +146,14 @@ std::string_view component_of_tag(uint64_t tag) {
   return found == kComponents.end() ? "" : found->second;
 }
 
+bool is_build_tool(std::string_view path) {
+  const Patterns tools{"ptxas",   "nvlink", "cicc", "cudafe++", "fatbinary", "cc1",
+                       "cc1plus", "lto1",   "as",   "ld",       "clang"};
+  const std::string_view name = file_name(path);
+  return std::find(tools.begin(), tools.end(), name) != tools.end() || name.ends_with("-as") ||
+         name.ends_with("ld.bfd");
+}
+
 bool is_pytorch_library(std::string_view path) {
   return starts_with_any(file_name(path), {"libtorch", "libc10"});
 }

@@ -34,6 +34,9 @@ Compiler compiler_of(std::string_view library, std::string_view function);
 // "camera" and so on, for the tag of an nvmap block. Empty for CUDA's, and for one that is not known.
 std::string_view component_of_tag(uint64_t tag);
 
+// A compiler or linker that frameworks run. It builds its result until it exits.
+bool is_build_tool(std::string_view path);
+
 bool is_pytorch_library(std::string_view path);
 bool is_python_interpreter(std::string_view path);
 bool is_allocator_library(std::string_view path);

@@ -33,6 +33,7 @@ void Teardown::update(const ProcessLedger& process, const Event& event) {
   // their libraries' pages, which the kernel can drop again.
   if (event.type == EventType::HostReading && exiting)
     follow(kHost, process.total_on(kHost) - process.host()->bytes_of(ResidentKind::File));
+  if (!process.has_backing()) return;  // the total would only be catching up with the meter
   for (const auto& [key, gpu] : process.gpus().all()) follow(key, process.total_on(key));
 }
 

@@ -1,6 +1,8 @@
 import pytest
 from recording import is_at, only_at
 
+pytestmark = pytest.mark.emulable
+
 
 def test_frames_in_order_give_no_finding(recorded):
     recording = recorded("video", "frames")

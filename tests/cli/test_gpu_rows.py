@@ -3,6 +3,8 @@ import shutil
 import pytest
 from recording import MIB, bytes_of, is_at, only_at, rows_of
 
+pytestmark = pytest.mark.emulable
+
 
 def test_each_cost_has_its_own_row_and_line(recorded):
     space = recorded("linked", "basic").space()

@@ -6,6 +6,7 @@ from recording import BUILD, MIB, only_at, rows_of, run
 PLUGIN = BUILD / "tests/libplugin.so"
 
 
+@pytest.mark.emulable
 @pytest.mark.parametrize("way", ["cuda-10", "cuda-11", "cuda-13", "probe"])
 def test_functions_are_seen_however_they_were_found(recorded, way):
     recording = recorded("looks_up", way)
@@ -13,12 +14,14 @@ def test_functions_are_seen_however_they_were_found(recorded, way):
     assert only_at(recording.space()["rows"], "looked-up")["bytes"] == 12 * MIB
 
 
+@pytest.mark.emulable
 def test_each_plugin_reaches_its_own_version_of_a_library(recorded):
     space = recorded("looks_up", "plugins", PLUGIN, BUILD / "tests/libold_plugin.so").space()
     sizes = {row["owner"]: row["bytes"] for row in rows_of(space, "library-state")}
     assert sizes == {"libcublas.so.12": 32 * MIB, "libcublas-old.so.11": 8 * MIB}
 
 
+@pytest.mark.emulable
 def test_unloaded_libraries_keep_their_names_and_lines(recorded):
     space = recorded("looks_up", "plugins", PLUGIN, BUILD / "tests/libold_plugin.so", "unload").space()
     buffers = rows_of(space, "buffer")

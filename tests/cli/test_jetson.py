@@ -3,6 +3,8 @@
 import pytest
 from recording import MIB, bytes_of, only_at, rows_of, vramwhy
 
+pytestmark = pytest.mark.emulable
+
 
 @pytest.fixture(params=[32, 35, 36, 38])
 def jetson(request, tmp_path):

@@ -1,8 +1,10 @@
 import pytest
-from recording import BUILD, MIB, bytes_of, only_at, run
+from recording import BUILD, EMULATOR, MIB, bytes_of, only_at, run
+
+pytestmark = pytest.mark.emulable
 
 needs_nvtx = pytest.mark.skipif(
-    not run(BUILD / "tests/marks", "nvtx").stdout, reason="built without NVTX's header"
+    not run(*EMULATOR, BUILD / "tests/marks", "nvtx").stdout, reason="built without NVTX's header"
 )
 
 
@@ -41,7 +43,7 @@ def test_a_report_can_be_at_a_marks_nth_time(recorded):
 @needs_nvtx
 def test_nvtx_ranges_are_stages_and_iterations(recorded):
     recording = recorded("marks", "nvtx")
-    assert recording.stdout == run(BUILD / "tests/marks", "nvtx").stdout
+    assert recording.stdout == run(*EMULATOR, BUILD / "tests/marks", "nvtx").stdout
     stages = {stage["name"]: stage for stage in recording.process()["stages"]}
     assert added(stages["load"], "host") == pytest.approx(16 * MIB, abs=MIB)
     assert "loaded" in stages

@@ -21,6 +21,7 @@ def tuned(fake_gpu):
     return tune
 
 
+@pytest.mark.emulable
 def test_shared_contexts_keep_their_stack_and_free_what_each_owned(recorded):
     bare, shared = (
         recorded("wasteful", "contexts"),
@@ -33,6 +34,7 @@ def test_shared_contexts_keep_their_stack_and_free_what_each_owned(recorded):
     assert shared.space("none")["total_bytes"] == 0
 
 
+@pytest.mark.emulable
 @pytest.mark.parametrize(("kernel", "frame"), [("plain", 0), ("recursive", 1024), ("own-limit", 2048)])
 def test_small_stack_gives_way_to_what_needs_more(recorded, kernel, frame):
     recording = recorded("wasteful", "stack", kernel, VRAMWHY_REMEDIES="small-stack")

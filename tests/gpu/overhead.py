@@ -9,7 +9,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from recording import REMEDY, VRAMWHY
 
-ROUNDS, COPIES = 5, 4  # a process is a few percent faster or slower than its twin for as long as it lives
+ROUNDS, COPIES = 6, 4  # a process is a few percent faster or slower than its twin for as long as it lives
 SCRIPT = [sys.executable, Path(__file__).parent / "workloads/step_time.py"]
 
 

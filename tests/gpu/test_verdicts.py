@@ -53,3 +53,8 @@ def test_what_is_called_trimmable_after_pytorch_is_what_a_trim_returns(real):
     recording = real("torch-trim")
     predicted = recording.space("freed", "host")["host"]["trimmable_bytes"]
     assert predicted == pytest.approx(int(recording.stdout.split()[-1]), rel=0.1, abs=16 * MIB)
+
+
+@pytest.mark.parametrize("name", ["jax", "solvers", "three-contexts"])
+def test_slow_start_up_and_helper_compilers_are_not_growth(real, name):
+    assert real(name).leaks() == real(name).findings("growth") == []

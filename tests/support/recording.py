@@ -9,8 +9,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("VRAMWHY_BUILD", ROOT / "build"))
-VRAMWHY = BUILD / "bin/vramwhy"
+VRAMWHY = Path(os.environ.get("VRAMWHY_NATIVE", BUILD / "bin/vramwhy"))
 REMEDY = BUILD / "lib/libvramwhy-remedy.so"
+# What runs the built programs, if they are for another processor.
+EMULATOR = os.environ.get("VRAMWHY_EMULATOR", "").split()
 MIB = 1 << 20
 
 
@@ -28,7 +30,7 @@ def run(*command, env=None, timeout=120, **options):
 
 
 def vramwhy(*arguments, **options):
-    return run(VRAMWHY, *arguments, **options)
+    return run(*([] if "VRAMWHY_NATIVE" in os.environ else EMULATOR), VRAMWHY, *arguments, **options)
 
 
 @dataclass(frozen=True)

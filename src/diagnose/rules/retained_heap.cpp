@@ -7,7 +7,7 @@
 namespace vramwhy::rules {
 
 void retained_heap(const Evidence& evidence, Findings& findings) {
-  constexpr int64_t kLeastBytes = 16 * kMiB, kLeastShare = 20;
+  constexpr int64_t kLeastBytes = 16 * kMiB, kLeastShare = 10;
   if (!evidence.at_work_end.contains(kHost)) return;
   const Breakdown& host = evidence.at_work_end.at(kHost);
   const int64_t free = Evidence::sum_of(host.rows, RowKind::FreeHeap).bytes;

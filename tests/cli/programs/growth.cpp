@@ -44,7 +44,7 @@ void library_thread() {
   usleep(800'000);
 }
 
-void extra_context() {
+void second_context() {
   start_cuda();
   for (int i = 0; i < 2; ++i) cuCtxCreate_v2(&handle, 0, 0);  // site: extra
   cuMemAlloc_v2(&handle, kMebibyte);
@@ -104,7 +104,7 @@ int main(int argc, char** argv) {
                        {"host-library", host_library},
                        {"library-call", library_call},
                        {"library-thread", library_thread},
-                       {"extra-context", extra_context},
+                       {"extra-context", second_context},
                        {"idle-context", idle_context},
                        {"spike", spike},
                        {"rounding", rounding},
