@@ -13,10 +13,8 @@ function(vramwhy_part folder)
   add_library(vramwhy_${folder} STATIC ${sources})
   vramwhy_expose_folder(vramwhy_${folder} PUBLIC ${folder})
   target_link_libraries(vramwhy_${folder} PUBLIC ${ARGN})
-  if(folder MATCHES "ledger|collector|diagnose|report")  # they have enough files to gain from it
-    target_precompile_headers(vramwhy_${folder} PRIVATE
-      <algorithm> <cmath> <deque> <functional> <map> <optional> <set> <string> <unordered_map> <variant> <fmt/format.h>)
-  endif()
+  # Most of a file's time goes on the headers that all share. So a part's private names must be unique in it.
+  set_target_properties(vramwhy_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 endfunction()
 
 # Builds a program that is meant to be recorded: with lines, named relative to the source tree, and with

@@ -10,7 +10,7 @@ add_library(vramwhy_preload INTERFACE)
 vramwhy_expose_folder(vramwhy_preload INTERFACE preload)
 
 vramwhy_part(trace fmt::fmt PkgConfig::zstd)
-vramwhy_part(system fmt::fmt ${CMAKE_DL_LIBS})
+vramwhy_part(system vramwhy_events fmt::fmt ${CMAKE_DL_LIBS})
 vramwhy_part(binaries vramwhy_events PkgConfig::elfutils PkgConfig::zstd PkgConfig::lz4)
 set_target_properties(vramwhy_binaries PROPERTIES POSITION_INDEPENDENT_CODE ON)
 vramwhy_part(inspect vramwhy_binaries vramwhy_trace Threads::Threads)
@@ -22,12 +22,20 @@ file(GENERATE OUTPUT generated/all_frameworks.inc CONTENT "${framework_includes}
 target_include_directories(vramwhy_ledger PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 vramwhy_part(collector vramwhy_ring vramwhy_system vramwhy_binaries vramwhy_ledger Threads::Threads)
 vramwhy_part(diagnose vramwhy_ledger)
-vramwhy_part(report vramwhy_diagnose vramwhy_inspect nlohmann_json::nlohmann_json)
+vramwhy_part(report vramwhy_diagnose vramwhy_inspect vramwhy_system nlohmann_json::nlohmann_json)
+find_file(VRAMWHY_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js NO_CMAKE_FIND_ROOT_PATH REQUIRED DOC "Chart.js 3, for the HTML report")
+file(GLOB page_files CONFIGURE_DEPENDS report/page/*.js report/page/*.css)
+set_source_files_properties(report/page/page.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  OBJECT_DEPENDS "${page_files};${VRAMWHY_CHART_JS}")
+target_compile_definitions(vramwhy_report PRIVATE
+  VRAMWHY_CHART_JS="${VRAMWHY_CHART_JS}" VRAMWHY_PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/report/page")
 
 file(GLOB command_sources CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(vramwhy ${command_sources})
 vramwhy_expose_folder(vramwhy PRIVATE commands)
 target_link_libraries(vramwhy PRIVATE vramwhy_collector vramwhy_report vramwhy_headers CLI11::CLI11)
+set_target_properties(vramwhy PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(commands/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O1)
 target_compile_definitions(vramwhy PRIVATE VRAMWHY_VERSION="${PROJECT_VERSION}")
 add_dependencies(vramwhy vramwhy_recorder vramwhy_remedy)
 

@@ -73,7 +73,8 @@ int follow(CommandProcess& command, Listener& listener, ProcessTree& tree, const
 }  // namespace
 
 RecordedRun record(const std::vector<std::string>& command, const std::string& output,
-                   const std::string& remedies) {
+                   const std::string& remedies,
+                   const std::function<void(const std::string& path)>& on_start) {
   TraceFile file(output, command[0]);
   Listener listener;
   const uint64_t start_ns = now_ns();
@@ -82,7 +83,9 @@ RecordedRun record(const std::vector<std::string>& command, const std::string& o
   RecordedRun run{file.path()};
   BatchQueue queue;
   ProcessTree tree(process.pid(), command, queue);
-  std::jthread writer([&] { run.write_failure = write_trace(queue, file.begin(), start_ns); });
+  const int descriptor = file.begin();
+  std::jthread writer([&] { run.write_failure = write_trace(queue, descriptor, start_ns); });
+  if (on_start) on_start(file.path());
   {
     const std::jthread meters([&](const std::stop_token& stop) { read_meters(stop, tree, queue); });
     run.wait_status = follow(process, listener, tree, queue);

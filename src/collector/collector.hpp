@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ struct RecordedRun {
 // Runs the command to its end and records it. An empty `output` picks a new file. Throws Error, or
 // StartError, only before the command has started.
 RecordedRun record(const std::vector<std::string>& command, const std::string& output,
-                   const std::string& remedies = "");
+                   const std::string& remedies = "",
+                   const std::function<void(const std::string& path)>& on_start = {});
 
 }  // namespace vramwhy

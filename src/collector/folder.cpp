@@ -1,5 +1,6 @@
 #include "collector/folder.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <utility>
@@ -8,7 +9,10 @@ namespace vramwhy {
 namespace {
 
 constexpr size_t kMostPending = 1 << 18;
-constexpr uint64_t kMarksPerDoubling = 1024;
+constexpr uint64_t kMarksPerDoubling = 1024, kMatureMarksPerDoubling = 64;
+constexpr uint64_t kYouthNs = 120'000'000'000, kLongestCheckpointGapNs = 300'000'000'000,
+                   kCheckpointsPerAge = 64;
+constexpr uint64_t kMostOfAQuietSite = 4;  // between two checkpoints
 constexpr uint64_t kLongestHeapLifeNs = 20'000'000, kLongestLifeNs = 400'000'000;
 constexpr uint64_t kFirstKept = 16;  // of each site, since a growing vector's first steps are brief
 
@@ -44,7 +48,8 @@ bool is_checkpoint(const Event& event) {
 bool Folder::keep_mark(ImageState& state, Event& mark) {
   auto body = mark.as<event::Mark>();
   MarkCount& count = state.marks[{mark.stack, body.phase}];
-  const uint64_t stride = std::bit_floor(std::max<uint64_t>(1, ++count.seen / kMarksPerDoubling));
+  const uint64_t stride = std::bit_floor(
+      std::max<uint64_t>(1, ++count.seen / (state.mature ? kMatureMarksPerDoubling : kMarksPerDoubling)));
   if (count.seen % stride != 0) {
     ++count.skipped;
     return false;
@@ -57,6 +62,12 @@ bool Folder::keep_mark(ImageState& state, Event& mark) {
 bool Folder::fold(ImageId image, const Event& release) {
   ImageState& state = images_[image];
   const auto released = release.as<event::Release>();
+  if (const auto deferred = state.deferred.extract(identity_of(released.kind, released.handle));
+      !deferred.empty()) {
+    released.by_cycle_collector == 0 ? add_to_totals(image, deferred.mapped(), release)
+                                     : pending_.push_back({image, deferred.mapped()});
+    return released.by_cycle_collector == 0;
+  }
   const auto creation = state.creations.extract(identity_of(released.kind, released.handle));
   if (creation.empty() || creation.mapped() < state.checkpoint || released.by_cycle_collector != 0)
     return false;
@@ -67,6 +78,12 @@ bool Folder::fold(ImageId image, const Event& release) {
     return false;
 
   const Event create = *std::exchange(pending_[creation.mapped() - first_pending_].event, std::nullopt);
+  add_to_totals(image, create, release);
+  return true;
+}
+
+void Folder::add_to_totals(ImageId image, const Event& create, const Event& release) {
+  ImageState& state = images_[image];
   const auto made = create.as<event::Create>();
   const StringId executable = ledger_.processes()[image].facts().executable;
   const Blame& maker = blamer_.blame(create.stack, executable);
@@ -75,26 +92,76 @@ bool Folder::fold(ImageId image, const Event& release) {
   const double weight = sample_weight(made.kind, made.bytes, made.detail);
   total = {create, total.count + weight, total.bytes + weight * static_cast<double>(made.bytes)};
   state.last_folded[release.thread] = {create, release};
-  return true;
+}
+
+// Returns true if it was deferred. Otherwise it must be the next pending event.
+bool Folder::hold_back(ImageId image, const Event& create, bool is_checkpoint) {
+  ImageState& state = images_[image];
+  const auto made = create.as<event::Create>();
+  // A buffer that made a block tells the ledger that block's address.
+  if (!is_foldable(made.kind) || (made.kind == ObjectKind::Buffer && state.open_calls[create.thread] != 0))
+    return false;
+  SiteCount& site =
+      state.sites[blamer_.blame(create.stack, ledger_.processes()[image].facts().executable).origin];
+  site.records += made.bytes > site.largest_bytes ? 1 : 0;
+  site.largest_bytes = std::max(site.largest_bytes, made.bytes);
+  if (++site.made <= kFirstKept || (state.mature && site.is_outgrowing())) return false;
+  const bool can_wait = made.kind == ObjectKind::HeapBlock || made.kind == ObjectKind::PoolBlock;
+  if (state.mature && can_wait && !is_checkpoint && ++site.made_lately > kMostOfAQuietSite) {
+    state.deferred[identity_of(made.kind, made.handle)] = create;
+    return true;
+  }
+  state.creations[identity_of(made.kind, made.handle)] = first_pending_ + pending_.size();
+  return false;
+}
+
+// What comes by the clock, or with every step of a leak, counts only now and then.
+bool Folder::is_mature_checkpoint(ImageId image, const Event& event, bool is_peak) {
+  ImageState& state = images_[image];
+  const ProcessLedger& process = ledger_.processes()[image];
+  if (!is_peak && !is_checkpoint(event)) return event.type == EventType::ProcessEnd;
+  if (event.time_ns >= state.next_checkpoint_ns) {
+    state.next_checkpoint_ns =
+        event.time_ns +
+        std::min((event.time_ns - process.facts().start_ns) / kCheckpointsPerAge, kLongestCheckpointGapNs);
+    for (auto& [origin, site] : state.sites) {
+      site.made_lately = 0;
+      site.earlier_records = std::exchange(site.records, 0);
+    }
+    write_totals(image);
+    return true;
+  }
+  uint64_t total = 0;
+  for (const auto& [key, peak] : state.peaks.by_space()) total += key == kHost ? 0 : peak.height[0];
+  if (total > std::exchange(state.highest_gpu_total, total)) return true;
+  if (event.type == EventType::Failure) return event.as<event::Failure>().out_of_memory != 0;
+  return event.type == EventType::Mark || event.type == EventType::Shutdown ||
+         event.type == EventType::Release;
+}
+
+void Folder::write_deferred(ImageId image) {
+  const auto first = static_cast<ptrdiff_t>(pending_.size());
+  for (const auto& [object, create] : std::exchange(images_[image].deferred, {}))
+    pending_.push_back({image, create});
+  std::sort(pending_.begin() + first, pending_.end(),
+            [](const Pending& a, const Pending& b) { return a.event->time_ns < b.event->time_ns; });
 }
 
 void Folder::add(ImageId image, Event event) {
   if (image >= images_.size()) images_.resize(image + 1);
   ImageState& state = images_[image];
   if (event.type == EventType::Mark && !keep_mark(state, event)) return;
-  const uint64_t number = first_pending_ + pending_.size();
-  const bool is_peak = state.peaks.update(ledger_.apply(image, event), event, number);
+  const ProcessLedger& process = ledger_.apply(image, event);
+  const bool is_peak = state.peaks.update(process, event, first_pending_ + pending_.size());
+  state.mature = state.mature || event.time_ns > process.facts().start_ns + kYouthNs;
+  const bool checkpoint =
+      state.mature ? is_mature_checkpoint(image, event, is_peak) : is_peak || is_checkpoint(event);
+  if (checkpoint) write_deferred(image);
 
   if (event.type == EventType::CallBegin) ++state.open_calls[event.thread];
   if (event.type == EventType::CallEnd) --state.open_calls[event.thread];
   if (event.type == EventType::Create) {
-    const auto made = event.as<event::Create>();
-    // A buffer that made a block tells the ledger that block's address.
-    const bool foldable =
-        is_foldable(made.kind) && (made.kind != ObjectKind::Buffer || state.open_calls[event.thread] == 0);
-    const uint64_t origin = blamer_.blame(event.stack, ledger_.processes()[image].facts().executable).origin;
-    if (foldable && ++state.made[origin] > kFirstKept)
-      state.creations[identity_of(made.kind, made.handle)] = number;
+    if (hold_back(image, event, checkpoint)) return;
   } else if (event.type == EventType::Release) {
     if (fold(image, event)) return;
     state.last_folded.erase(event.thread);
@@ -107,8 +174,11 @@ void Folder::add(ImageId image, Event event) {
     write_totals(image);
   }
   pending_.push_back({image, event});
-  if (is_peak || is_checkpoint(event)) state.checkpoint = first_pending_ + pending_.size();
-  if (event.type == EventType::ProcessEnd) ledger_.forget_objects(image);
+  if (checkpoint) state.checkpoint = first_pending_ + pending_.size();
+  if (event.type == EventType::ProcessEnd) {
+    ledger_.forget_objects(image);
+    state = {};
+  }
   if (pending_.size() >= kMostPending) flush();
 }
 
@@ -126,7 +196,7 @@ void Folder::write_totals(ImageId image) {
 
 void Folder::flush() {
   for (ImageId image = 0; image < images_.size(); ++image) {
-    write_totals(image);
+    if (!images_[image].mature) write_totals(image);
     if (!images_[image].creations.empty()) images_[image].creations = {};
   }
   for (const Pending& next : pending_) {

@@ -9,8 +9,8 @@
 namespace vramwhy {
 namespace {
 
-constexpr uint64_t kShortestIntervalNs = 100'000'000;
-constexpr uint64_t kLongestIntervalNs = 10'000'000'000;
+constexpr uint64_t kShortestGpuIntervalNs = 100'000'000;
+constexpr uint64_t kLongestGpuIntervalNs = 10'000'000'000;
 constexpr uint64_t kReadingsPerRun = 40;
 constexpr uint64_t kHostPollNs = 10'000'000;
 
@@ -38,8 +38,8 @@ void read_meters(const std::stop_token& stop, const ProcessTree& tree, BatchQueu
     }
     if (now_ns() < next_ns) continue;
     gpu_meter.read(images);
-    next_ns = now_ns() +
-              std::clamp((now_ns() - start_ns) / kReadingsPerRun, kShortestIntervalNs, kLongestIntervalNs);
+    next_ns = now_ns() + std::clamp((now_ns() - start_ns) / kReadingsPerRun, kShortestGpuIntervalNs,
+                                    kLongestGpuIntervalNs);
   }
 }
 

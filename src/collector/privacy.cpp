@@ -41,6 +41,10 @@ constexpr auto kAllowedVariables = std::to_array<std::string_view>({"CUDA_VISIBL
                                                                     "OMP_NUM_THREADS",
                                                                     "RANK",
                                                                     "LOCAL_RANK",
+                                                                    "OMPI_COMM_WORLD_RANK",
+                                                                    "PMIX_RANK",
+                                                                    "PMI_RANK",
+                                                                    "SLURM_PROCID",
                                                                     "WORLD_SIZE",
                                                                     "VRAMWHY_REMEDIES",
                                                                     "NVTX_INJECTION64_PATH"});

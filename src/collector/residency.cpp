@@ -18,18 +18,6 @@ bool holds(const Ranges& ranges, uint64_t address) {
   return after != ranges.begin() && address < std::prev(after)->second;
 }
 
-bool is_shared_memory(const Region& region) {
-  const std::string_view path = region.path;
-  return region.shared &&
-         (path.empty() || path.starts_with("/dev/shm/") || path.starts_with("/dev/zero") ||
-          path.starts_with("/memfd:") || path.starts_with("/SYSV") || path.starts_with("[anon"));
-}
-
-bool is_dma_buffer(const Region& region) {
-  return region.path.starts_with("/dmabuf") || region.path.ends_with(":dmabuf") ||
-         region.path.starts_with("/memfd:dmabuf");
-}
-
 class Residency {
  public:
   Residency(const HostSnapshot& snapshot, const ProcessLedger& process, Blamer& blamer,
@@ -157,11 +145,12 @@ class Residency {
     note_copies(mapping);
     for_each_part(mapping.handle, end, [&](size_t index, double bytes) {
       const Region& region = regions_[index];
-      if (is_dma_buffer(region)) {
+      if (region.is_dma_buffer()) {
         explained_[index] += bytes;
         return add(ResidentKind::DmaBuffer, mapping, bytes);
       }
-      if (!region.is_anonymous() && !is_shared_memory(region) && maker.driver_call.empty()) return;  // a file
+      if (!region.is_anonymous() && !region.is_shared_memory() && maker.driver_call.empty())
+        return;  // a file
       auto pinned = pinned_ranges_.lower_bound(std::max(mapping.handle, region.start));
       for (; pinned != pinned_ranges_.end() && pinned->first < std::min(end, region.end); ++pinned) {
         bytes -=
@@ -225,11 +214,11 @@ class Residency {
     const Region& region = regions_[index];
     double rest = static_cast<double>(region.resident_bytes) - explained_[index];
     if (rest <= 0) return 0;
-    if (is_dma_buffer(region)) {
+    if (region.is_dma_buffer()) {
       add(ResidentKind::DmaBuffer, rest);
     } else if (is_stack(index)) {
       ++add(ResidentKind::Stack, rest).count;
-    } else if (is_shared_memory(region) && region.path.find(ring::kFileName) == std::string::npos) {
+    } else if (region.is_shared_memory() && region.path.find(ring::kFileName) == std::string::npos) {
       add(ResidentKind::Shared, rest, symbols_.string(region.path));
     } else if (!region.is_anonymous()) {
       add_file(region.path, rest);

@@ -2,11 +2,44 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <array>
 
 #include "trace/error.hpp"
+#include "trace/rank.hpp"
 #include "trace/symbols.hpp"
+#include "trace/writer_lock.hpp"
 
 namespace vramwhy {
+namespace {
+
+std::string rank() {
+  for (const char* name : kRankVariables) {
+    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
+  }
+  return "0";
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace
+
+std::string expand_file_name(std::string_view pattern) {
+  std::string name;
+  for (; !pattern.empty(); pattern.remove_prefix(1)) {
+    const std::string_view code = pattern.substr(0, 2);
+    if (code != "%h" && code != "%r" && code != "%p") {
+      name += pattern.front();
+      continue;
+    }
+    name += code == "%h" ? host_name() : code == "%r" ? rank() : std::to_string(getpid());
+    pattern.remove_prefix(1);
+  }
+  return name;
+}
 
 // False if the file exists.
 bool TraceFile::create(const std::string& path) {
@@ -25,12 +58,17 @@ TraceFile::TraceFile(const std::string& requested, const std::string& program) {
     while (
         !create(number == 1 ? fmt::format("{}.vramwhy", stem) : fmt::format("{}-{}.vramwhy", stem, number)))
       ++number;
-  } else if (!create(requested)) {
+  } else if (!create(expand_file_name(requested))) {
     file_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status {};
     if (!file_ || fstat(file_.get(), &status) != 0) throw Error("cannot write {}: {}", path_, errno_text());
     if (!S_ISREG(status.st_mode))
       throw Error("cannot write {}: the report is read back from it, so it must be a regular file", path_);
+  }
+  if (!lock_for_writing(file_.get())) {
+    remove_ = false;
+    throw Error("another run is recording to {}; for one file each, put %h, %r or %p (host, rank, pid) in -o",
+                path_);
   }
 }
 

@@ -6,6 +6,9 @@
 
 namespace vramwhy {
 
+// Replaces %h, %r and %p with this host, rank and pid.
+std::string expand_file_name(std::string_view pattern);
+
 // The file that a run records to. It is opened before the command starts, so that a bad path is found
 // first, but nothing is lost or left behind unless begin() is reached.
 class TraceFile {

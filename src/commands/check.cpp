@@ -48,7 +48,7 @@ class Check {
 
   void judge(bool holds, const std::string& text) {
     passed = passed && holds;
-    document.emplace_back(document::Notice{holds ? "ok" : "FAIL", {text}});
+    document.emplace_back(document::Notice{holds ? "ok" : "FAIL", {text}, !holds});
   }
 
   // A limit applies to all of a space's leaks together. One that is only a count cannot be under it.
@@ -109,9 +109,10 @@ class Check {
 int check_command(const CheckOptions& options) {
   const Limits gpu(options.gpu, "--max-gpu");
   const Limits host(options.host, "--max-host");
-  const Report report = make_report({options.file}, Moment("peak"), Suppressions(options.suppressions));
+  const Report report = read_report({options.file}, "peak", Suppressions(options.suppressions));
   const Check check(report, options, gpu, host);
-  write_output(document::as_text(check.document) + (check.passed ? "\ncheck passed\n" : "\ncheck failed\n"),
+  write_output(document::as_text(check.document, terminal_of(STDOUT_FILENO)) +
+                   (check.passed ? "\ncheck passed\n" : "\ncheck failed\n"),
                "", {});
   return check.passed ? 0 : 1;
 }

@@ -13,7 +13,7 @@ constexpr int kBadUsage = 2;
 constexpr int kRunFailed = 125;
 
 struct RunOptions {
-  std::string output;
+  std::string output, prometheus;
   std::vector<std::string> command, suppressions, remedies;
 };
 int run_command(const RunOptions& options);
@@ -25,6 +25,9 @@ struct ReportOptions {
 };
 int report_command(const ReportOptions& options);
 int diff_command(const ReportOptions& options);
+int export_command(const ReportOptions& options);
+int top_command(const std::string& file);
+int ps_command(int pid, const ReportOptions& options);  // 0 for all that use a GPU
 
 struct TuneOptions {
   std::vector<std::string> command;

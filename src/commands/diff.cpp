@@ -4,6 +4,7 @@
 #include "commands/output.hpp"
 #include "report/comparison.hpp"
 #include "report/json.hpp"
+#include "report/page/page.hpp"
 
 namespace vramwhy {
 namespace {
@@ -24,9 +25,11 @@ std::pair<std::string, std::string> split_moment(const std::string& text, const 
 int diff_command(const ReportOptions& options) {
   const auto [old_file, old_moment] = split_moment(options.files[0], options.at);
   const auto [new_file, new_moment] = split_moment(options.files[1], options.at);
-  const Report before = make_report({old_file}, Moment(old_moment), {});
-  const Comparison comparison = compare(before, make_report({new_file}, Moment(new_moment), {}));
-  write_output(render(comparison, options), options.output, {old_file, new_file});
+  const bool is_page = options.format == "html";
+  const Report before = read_report({old_file}, old_moment, {}, is_page);
+  const Report after = read_report({new_file}, new_moment, {}, is_page);
+  write_output(is_page ? as_html(before, after) : render(compare(before, after), options), options.output,
+               {old_file, new_file});
   return 0;
 }
 

@@ -37,7 +37,10 @@ void print_problems(const Inspection& inspection) {
 int inspect_command(const ReportOptions& report, const InspectFlags& flags) {
   const InspectOptions options{flags.gpu ? parse_gpu(*flags.gpu) : this_machines_gpu(), !flags.list,
                                !flags.no_dependencies};
-  const Inspection inspection = inspect(report.files, options);
+  const Inspection inspection = [&] {
+    const Progress progress("inspecting");
+    return inspect(report.files, options);
+  }();
   write_output(render(inspection, report), report.output, report.files);
   print_problems(inspection);
   return inspection.is_complete() ? 0 : kBadUsage;

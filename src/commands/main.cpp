@@ -12,7 +12,8 @@ namespace {
 std::vector<std::string> take_command(std::vector<std::string>& words) {
   auto start = words.begin() + 1;
   for (; start != words.end() && start->starts_with('-') && *start != "--"; ++start) {
-    constexpr std::array kWithValue{"-o", "--output", "--suppress", "--apply", "--verify", "--format"};
+    constexpr std::array kWithValue{"-o",       "--output", "--suppress",  "--apply",
+                                    "--verify", "--format", "--prometheus"};
     if (std::find(kWithValue.begin(), kWithValue.end(), *start) != kWithValue.end() &&
         start + 1 != words.end())
       ++start;
@@ -28,9 +29,10 @@ void add_suppress_option(CLI::App& app, std::vector<std::string>& files) {
       ->allow_extra_args(false);
 }
 
-void add_output_options(CLI::App& app, ReportOptions& options) {
-  app.add_option("--format", options.format, "text by default")
-      ->check(CLI::IsMember({"text", "markdown", "json"}));
+void add_output_options(CLI::App& app, ReportOptions& options, bool has_page = false) {
+  std::vector<std::string> formats{"text", "markdown", "json"};
+  if (has_page) formats.emplace_back("html");
+  app.add_option("--format", options.format, "text by default")->check(CLI::IsMember(formats));
   app.add_option("-o,--output", options.output, "Write here instead of to stdout")->type_name("FILE");
   app.add_flag("--all", options.all, "Show everything, not only what fits a screen");
 }
@@ -38,18 +40,22 @@ void add_output_options(CLI::App& app, ReportOptions& options) {
 void add_layout_options(CLI::App& app, ReportOptions& options) {
   app.add_option("--at", options.at,
                  "peak (default), end, a mark, MARK#N for its Nth time, or a time such as 1.5s");
-  add_output_options(app, options);
+  add_output_options(app, options, true);
 }
 
 CLI::App* add_run(CLI::App& parent, RunOptions& run) {
   CLI::App* app =
       parent.add_subcommand("run", "Record `-- COMMAND...`, print its report on stderr, and exit as it did");
-  app->add_option("-o,--output", run.output, "The trace to write (default: a new COMMAND.vramwhy)")
+  app->add_option(
+         "-o,--output", run.output,
+         "The trace to write (default: a new COMMAND.vramwhy); %h, %r and %p become the host, rank and pid")
       ->type_name("FILE");
   app->add_option("--apply", run.remedies, "Change what the command does, to save memory")
       ->type_name("REMEDY,...")
       ->delimiter(',')
       ->check(CLI::IsMember(std::vector<std::string>(kRemedyNames.begin(), kRemedyNames.end())));
+  app->add_option("--prometheus", run.prometheus, "Keep metrics current in this file, for the node exporter")
+      ->type_name("FILE");
   add_suppress_option(*app, run.suppressions);
   app->footer("Example: vramwhy run -- python train.py --epochs 1");
   return app;
@@ -93,48 +99,100 @@ void add_limit_options(CLI::App& app, const std::string& space, SpaceLimits& lim
       ->type_name("RATE");
 }
 
+CLI::App* add_report(CLI::App& parent, ReportOptions& report) {
+  CLI::App* app = parent.add_subcommand("report", "Report on recorded traces");
+  app->add_option("FILE", report.files, "Traces written by `run`, such as one for each rank")->required();
+  add_layout_options(*app, report);
+  add_suppress_option(*app, report.suppressions);
+  app->footer("Example: vramwhy report app.vramwhy --format html -o app.html");
+  return app;
+}
+
+CLI::App* add_check(CLI::App& parent, CheckOptions& check) {
+  CLI::App* app =
+      parent.add_subcommand("check", "Exit 1 on a leak, a broken budget, or memory that was not seen");
+  app->add_option("FILE", check.file, "A trace written by `run`")->required();
+  add_limit_options(*app, "gpu", check.gpu);
+  add_limit_options(*app, "host", check.host);
+  add_suppress_option(*app, check.suppressions);
+  app->add_flag("--allow-blind", check.allow_blind, "Pass even if part of the run was not seen");
+  app->footer("Example: vramwhy check app.vramwhy --max-gpu 6G --max-host 2G");
+  return app;
+}
+
+CLI::App* add_diff(CLI::App& parent, ReportOptions& report) {
+  CLI::App* app = parent.add_subcommand("diff", "Compare two runs, or two moments of one");
+  app->add_option("FILE", report.files, "Two traces, each as FILE or FILE@MOMENT")->required()->expected(2);
+  add_layout_options(*app, report);
+  app->footer("Example: vramwhy diff app.vramwhy@warm-up app.vramwhy@end");
+  return app;
+}
+
+CLI::App* add_top(CLI::App& parent, std::string& file) {
+  CLI::App* app = parent.add_subcommand("top", "Watch a recording in progress");
+  app->add_option("FILE", file, "The trace that `run` is writing")->required();
+  app->footer("Example: vramwhy top server.vramwhy");
+  return app;
+}
+
+CLI::App* add_ps(CLI::App& parent, ReportOptions& report, int& pid) {
+  CLI::App* app = parent.add_subcommand("ps", "Show the memory of processes that are not being recorded");
+  app->add_option("PID", pid, "One process (default: all that use a GPU)")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
+  add_output_options(*app, report);
+  app->footer("Example: vramwhy ps 4182");
+  return app;
+}
+
+CLI::App* add_export(CLI::App& parent, ReportOptions& options) {
+  CLI::App* app = parent.add_subcommand("export", "Convert a trace for another tool");
+  app->add_option("FILE", options.files, "A trace written by `run`")->required()->expected(1);
+  app->add_option("--format", options.format, "The tool's format")
+      ->required()
+      ->check(CLI::IsMember({"perfetto", "pprof", "folded", "prometheus"}));
+  app->add_option("--at", options.at, "As for report (default: end for prometheus, else peak)");
+  app->add_option("-o,--output", options.output, "Write here instead of to stdout")->type_name("FILE");
+  app->footer("Example: vramwhy export app.vramwhy --format pprof -o app.pb");
+  return app;
+}
+
+CLI::App* add_doctor(CLI::App& parent) {
+  CLI::App* app = parent.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
+  app->add_flag("--self-test")
+      ->description("Also record a small CUDA program, and check what the ledger says");
+  app->add_flag(kSelfTestProgram)->group("");
+  app->footer("Example: vramwhy doctor --self-test");
+  return app;
+}
+
+int run_doctor(const CLI::App& app) {
+  if (app.count(kSelfTestProgram) != 0) return self_test_program();
+  return doctor_command() != 0 ? 1 : app.count("--self-test") != 0 ? self_test_command() : 0;
+}
+
 int dispatch(std::vector<std::string> words) {
   CLI::App app("Says where a CUDA program's memory went, and whether it leaks.", "vramwhy");
   app.set_version_flag("--version", "vramwhy " VRAMWHY_VERSION);
   app.require_subcommand(0, 1);
 
   RunOptions run;
-  const CLI::App* run_app = add_run(app, run);
-
-  ReportOptions report;
-  CLI::App* report_app = app.add_subcommand("report", "Report on recorded traces");
-  report_app->add_option("FILE", report.files, "Traces written by `run`")->required();
-  add_layout_options(*report_app, report);
-  add_suppress_option(*report_app, report.suppressions);
-  report_app->footer("Example: vramwhy report app.vramwhy --at end --format markdown");
-
+  ReportOptions report, exported{.at = ""};
   CheckOptions check;
-  CLI::App* check_app =
-      app.add_subcommand("check", "Exit 1 on a leak, a broken budget, or memory that was not seen");
-  check_app->add_option("FILE", check.file, "A trace written by `run`")->required();
-  add_limit_options(*check_app, "gpu", check.gpu);
-  add_limit_options(*check_app, "host", check.host);
-  add_suppress_option(*check_app, check.suppressions);
-  check_app->add_flag("--allow-blind", check.allow_blind, "Pass even if part of the run was not seen");
-  check_app->footer("Example: vramwhy check app.vramwhy --max-gpu 6G --max-host 2G");
-
-  CLI::App* diff_app = app.add_subcommand("diff", "Compare two runs, or two moments of one");
-  diff_app->add_option("FILE", report.files, "Two traces, each as FILE or FILE@MOMENT")
-      ->required()
-      ->expected(2);
-  add_layout_options(*diff_app, report);
-  diff_app->footer("Example: vramwhy diff app.vramwhy@warm-up app.vramwhy@end");
-
   TuneOptions tune;
-  const CLI::App* tune_app = add_tune(app, report, tune);
   InspectFlags inspect;
-  const CLI::App* inspect_app = add_inspect(app, report, inspect);
-  CLI::App* doctor_app = app.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
-
-  const CLI::Option* self_test =
-      doctor_app->add_flag("--self-test")
-          ->description("Also record a small CUDA program, and check what the ledger says");
-  const CLI::Option* test_program = doctor_app->add_flag(kSelfTestProgram)->group("");
+  std::string file;
+  int pid = 0;
+  const std::vector<std::pair<const CLI::App*, std::function<int()>>> commands{
+      {add_run(app, run), [&] { return run_command(run); }},
+      {add_report(app, report), [&] { return report_command(report); }},
+      {add_check(app, check), [&] { return check_command(check); }},
+      {add_diff(app, report), [&] { return diff_command(report); }},
+      {add_tune(app, report, tune), [&] { return tune_command(tune, report); }},
+      {add_inspect(app, report, inspect), [&] { return inspect_command(report, inspect); }},
+      {add_top(app, file), [&] { return top_command(file); }},
+      {add_ps(app, report, pid), [&] { return ps_command(pid, report); }},
+      {add_export(app, exported), [&] { return export_command(exported); }},
+      {add_doctor(app), [&] { return run_doctor(*app.get_subcommand("doctor")); }}};
 
   const bool is_run = !words.empty() && words.front() == "run";
   if (is_run) run.command = take_command(words);
@@ -145,14 +203,9 @@ int dispatch(std::vector<std::string> words) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : is_run ? kRunFailed : kBadUsage;
   }
-  if (run_app->parsed()) return run_command(run);
-  if (report_app->parsed()) return report_command(report);
-  if (check_app->parsed()) return check_command(check);
-  if (diff_app->parsed()) return diff_command(report);
-  if (tune_app->parsed()) return tune_command(tune, report);
-  if (inspect_app->parsed()) return inspect_command(report, inspect);
-  if (*test_program) return self_test_program();
-  if (doctor_app->parsed()) return doctor_command() != 0 ? 1 : *self_test ? self_test_command() : 0;
+  for (const auto& [subcommand, action] : commands) {
+    if (subcommand->parsed()) return action();
+  }
   fmt::print(stderr, "{}", app.help());
   return kBadUsage;
 }

@@ -6,6 +6,12 @@
 
 namespace vramwhy {
 
+Report read_report(const std::vector<std::string>& paths, const std::string& moment,
+                   const Suppressions& suppressions, bool with_courses) {
+  Progress progress("reading", paths.size());
+  return make_report(paths, Moment(moment), suppressions, {with_courses, [&] { progress.step(); }});
+}
+
 void print_check(bool works, std::string_view topic, const std::string& text) {
   fmt::print("{:<4}{:<16}{}\n", works ? "ok" : "no", topic, text);
 }

@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "commands/commands.hpp"
+#include "commands/terminal.hpp"
 #include "report/document.hpp"
+#include "report/report.hpp"
 
 namespace vramwhy {
 
@@ -13,8 +15,15 @@ template <class Content>
 std::string render(const Content& content, const ReportOptions& options) {
   if (options.format == "json") return as_json(content);
   const document::Document document = compose(content, options.all);
-  return options.format == "markdown" ? document::as_markdown(document) : document::as_text(document);
+  return options.format == "markdown"
+             ? document::as_markdown(document)
+             : document::as_text(document,
+                                 options.output.empty() ? terminal_of(STDOUT_FILENO) : document::Terminal());
 }
+
+// make_report, showing its progress.
+Report read_report(const std::vector<std::string>& paths, const std::string& moment,
+                   const Suppressions& suppressions, bool with_courses = false);
 
 // One line of `doctor`.
 void print_check(bool works, std::string_view topic, const std::string& text);

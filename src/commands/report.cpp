@@ -2,12 +2,14 @@
 #include "commands/output.hpp"
 #include "report/compose.hpp"
 #include "report/json.hpp"
+#include "report/page/page.hpp"
 
 namespace vramwhy {
 
 int report_command(const ReportOptions& options) {
-  const Report report = make_report(options.files, Moment(options.at), Suppressions(options.suppressions));
-  write_output(render(report, options), options.output, options.files);
+  const bool is_page = options.format == "html";
+  const Report report = read_report(options.files, options.at, Suppressions(options.suppressions), is_page);
+  write_output(is_page ? as_html(report) : render(report, options), options.output, options.files);
   return 0;
 }
 

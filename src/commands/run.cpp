@@ -4,7 +4,10 @@
 
 #include "collector/collector.hpp"
 #include "collector/command_process.hpp"
+#include "collector/trace_file.hpp"
 #include "commands/commands.hpp"
+#include "commands/metrics_file.hpp"
+#include "commands/output.hpp"
 #include "report/compose.hpp"
 
 namespace vramwhy {
@@ -17,7 +20,8 @@ void print_report(const RecordedRun& run, const Suppressions& suppressions) {
   if (!run.write_failure.empty())
     text += fmt::format("vramwhy: could not write all of {}: {}\n\n", run.path, run.write_failure);
   try {
-    text += document::as_text(compose(make_report({run.path}, Moment("peak"), suppressions), false));
+    text += document::as_text(compose(read_report({run.path}, "peak", suppressions), false),
+                              terminal_of(STDERR_FILENO));
     text += fmt::format("\nMore: vramwhy report {} --all\n", run.path);
   } catch (const std::exception& error) {
     text += fmt::format("vramwhy: {}\n", error.what());
@@ -41,10 +45,17 @@ int die_of(int signal) {
 int run_command(const RunOptions& options) {
   if (options.command.empty()) throw Error("no command to run; for example: vramwhy run -- ./app");
   const Suppressions suppressions(options.suppressions);
+  std::optional<MetricsFile> metrics;
+  if (!options.prometheus.empty()) metrics.emplace(expand_file_name(options.prometheus), suppressions);
   try {
     const RecordedRun run =
-        record(options.command, options.output, fmt::format("{}", fmt::join(options.remedies, ",")));
+        record(options.command, options.output, fmt::format("{}", fmt::join(options.remedies, ",")),
+               [&](const std::string& path) {
+                 if (metrics) metrics->follow(path);
+               });
     print_report(run, suppressions);
+    if (const std::string failure = metrics ? metrics->finish() : ""; !failure.empty())
+      std::fputs(fmt::format("vramwhy: no metrics: {}\n", failure).c_str(), stderr);
     return WIFSIGNALED(run.wait_status) ? die_of(WTERMSIG(run.wait_status)) : WEXITSTATUS(run.wait_status);
   } catch (const StartError& error) {
     fmt::print(stderr, "vramwhy: {}\n", error.what());

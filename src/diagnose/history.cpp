@@ -50,6 +50,7 @@ class Chronicler final : public LedgerObserver {
       if (passed < boundaries.size() && boundaries[passed].event == number_) ++passed;
       ledger_.apply(image, event);
       if (event.type == EventType::Folded) add_folded(event.as<event::Folded>());
+      if (event.type == EventType::ProcessEnd) ledger_.forget_objects(image);
     });
     return std::move(processes_);
   }
@@ -102,7 +103,7 @@ class Chronicler final : public LedgerObserver {
  private:
   struct State {
     size_t boundaries_passed = 0;
-    std::map<std::tuple<uint64_t, ObjectKind, BlockUse, uint64_t>, size_t> indices;
+    std::unordered_map<uint64_t, std::vector<size_t>> indices;  // by origin
   };
 
   [[nodiscard]] const ProcessFacts& facts() const { return survey_.at_end().processes()[image_].facts(); }
@@ -123,10 +124,13 @@ class Chronicler final : public LedgerObserver {
 
   History& history_of(uint64_t space, ObjectKind kind, BlockUse use, const Blame& maker) {
     std::vector<History>& sites = processes_[image_].sites;
-    const auto [entry, added] =
-        states_[image_].indices.try_emplace({space, kind, use, maker.origin}, sites.size());
-    if (added) sites.push_back({space, kind, use});
-    return sites[entry->second];
+    std::vector<size_t>& indices = states_[image_].indices[maker.origin];
+    for (const size_t index : indices) {
+      if (std::tie(sites[index].space, sites[index].kind, sites[index].use) == std::tie(space, kind, use))
+        return sites[index];
+    }
+    indices.push_back(sites.size());
+    return sites.emplace_back(History{space, kind, use});
   }
 
   [[nodiscard]] When when() const {

@@ -9,39 +9,15 @@
 namespace vramwhy {
 namespace {
 
-constexpr size_t kMaxCallers = 3;
-
-// How good a frame is to blame, from not at all to best.
-enum class Standing { Runtime, ThirdParty, UsersLibrary, UsersExecutable, UsersLine };
-
-struct JudgedFrame {
-  const Frame* frame;
-  std::string_view library, function;
-  Standing standing;
-};
-
-Standing standing_of(const Frame& frame, const Symbols& symbols, StringId executable) {
-  const std::string_view library = symbols.text(frame.library);
-  const std::string_view file = symbols.text(frame.file);
-  if (is_runtime_library(library)) return Standing::Runtime;
-  if (file_name(library).starts_with("gst-launch-") || file_name(library) == "gst-plugin-scanner")
-    return Standing::ThirdParty;
-  if (file == "<string>") return Standing::UsersLibrary;  // `python -c`, but also generated code
-  if ((frame.library != executable && is_third_party_library(library)) || is_third_party_source(file) ||
-      is_third_party_function(symbols.text(frame.function))) {
-    return Standing::ThirdParty;
-  }
-  if (!file.empty()) return Standing::UsersLine;
-  return frame.library == executable ? Standing::UsersExecutable : Standing::UsersLibrary;
-}
+constexpr size_t kMaxCallers = 3, kUsualDepth = 96;
 
 // A statically linked CUDA runtime or library lies in the user's binary. Everything of that binary
 // from its public function inwards is not the user's.
 void discount_static_libraries(std::vector<JudgedFrame>& frames) {
   for (size_t outer = 0; outer < frames.size(); ++outer) {
     if (frames[outer].frame->file != 0) continue;
-    const bool runtime = is_cuda_runtime_function(frames[outer].function);
-    if (!runtime && product_of_function(frames[outer].function).empty()) continue;
+    const bool runtime = frames[outer].is_cuda_runtime;
+    if (!runtime && frames[outer].function_product.empty()) continue;
     for (size_t i = 0; i <= outer; ++i) {
       if (frames[i].library != frames[outer].library || frames[i].frame->file != 0) continue;
       frames[i].standing = std::min(frames[i].standing, runtime ? Standing::Runtime : Standing::ThirdParty);
@@ -75,7 +51,7 @@ void find_owner(const std::vector<JudgedFrame>& frames, const Symbols& symbols, 
       break;
     }
     if (frame.standing == Standing::Runtime || frame.library.empty()) continue;
-    const std::string_view product = product_of_library(frame.library);
+    const std::string_view product = frame.library_product;
     const bool through_glib =
         file_name(blame.owner).starts_with("libglib-") && file_name(frame.library).starts_with("libgst");
     if (!blame.owner.empty() && !through_glib && frame.library != blame.owner &&
@@ -83,7 +59,7 @@ void find_owner(const std::vector<JudgedFrame>& frames, const Symbols& symbols, 
       break;
     blame.owner = frame.library;
     if (!product.empty()) blame.product = product;
-    if (blame.product.empty() && frame.frame->file == 0) blame.product = product_of_function(frame.function);
+    if (blame.product.empty() && frame.frame->file == 0) blame.product = frame.function_product;
   }
   if (blame.owner.empty() && !frames.empty())
     blame.owner = frames.front().library;  // the driver's own thread
@@ -107,7 +83,7 @@ std::string_view find_entry(const std::vector<JudgedFrame>& frames, size_t site)
   std::string_view nearest;
   for (size_t i = site; i-- > 0;) {
     const JudgedFrame& frame = frames[i];
-    if (!product_of_function(frame.function).empty()) return frame.function;
+    if (!frame.function_product.empty()) return frame.function;
     if (site < frames.size() && frames[site].frame->kind == FrameKind::Python) {
       if (nearest.empty()) nearest = name_for_python(frame);
       continue;
@@ -129,23 +105,20 @@ void find_circumstances(const std::vector<JudgedFrame>& frames, Blame& blame) {
   blame.from_allocator = !frames.empty() && is_allocator_library(frames.front().library);
   blame.framework = framework_of_library(blame.owner);
   for (const JudgedFrame& frame : frames) {
-    if (frame.function == "dlopen" || file_name(frame.library).starts_with("ld-linux")) {
+    if (frame.is_loader) {
       blame.compiler = Compiler::None;  // it is only being loaded
       break;
     }
-    if (blame.compiler != Compiler::None && file_name(frame.library).starts_with("libcuda.so")) break;
-    if (blame.compiler == Compiler::None) blame.compiler = compiler_of(frame.library, frame.function);
+    if (blame.compiler != Compiler::None && frame.is_driver) break;
+    if (blame.compiler == Compiler::None) blame.compiler = frame.compiler;
   }
   for (const JudgedFrame& frame : frames) {
-    if (file_name(frame.library).starts_with("libcuda.so") &&
-        (!frame.function.empty() || blame.driver_call.empty())) {
+    if (frame.is_driver && (!frame.function.empty() || blame.driver_call.empty())) {
       blame.driver_call = frame.function.empty() ? "the CUDA driver" : frame.function;
     }
-    if (blame.framework == nullptr && blame.product.empty())
-      blame.framework = framework_of_function(frame.function);
-    blame.backward =
-        blame.backward || frame.function.starts_with("torch::autograd::Engine::evaluate_function");
-    blame.graphics = blame.graphics || is_graphics_library(frame.library);
+    if (blame.framework == nullptr && blame.product.empty()) blame.framework = frame.framework;
+    blame.backward = blame.backward || frame.is_backward;
+    blame.graphics = blame.graphics || frame.is_graphics;
   }
 }
 
@@ -166,22 +139,42 @@ bool is_released_by_destructor(const Blame& made, const Blame& released) {
          hands_something_over(made.entry) && takes_something_back(released.entry);
 }
 
+Blamer Blamer::by_stack() const {
+  Blamer other(symbols_);
+  other.keeps_stacks_ = true;
+  other.elements_ = elements_;
+  return other;
+}
+
+const JudgedFrame& Blamer::judge_once(FrameId frame, StringId executable) {
+  last_judged_.resize(symbols_.frames.size());
+  auto& [judged_for, judged] = last_judged_[frame];
+  if (judged == nullptr) judged = &judged_.emplace_back();
+  if (judged->frame == nullptr || judged_for != executable)
+    *judged = judge(symbols_.frames[frame], symbols_, executable);
+  judged_for = executable;
+  return *judged;
+}
+
 const Blame& Blamer::blame(StackId stack, StringId executable) {
   const auto [entry, added] = known_.try_emplace(stack << 32 | executable);
   Blame& blame = entry->second;
   if (!added) return blame;
+  if (keeps_stacks_) blame.stack = stack;
 
   // One list for the thread itself, and one for each that started the one before.
   std::vector<std::vector<JudgedFrame>> threads(1);
   uint64_t element = 0;
-  for (const Frame* frame : symbols_.frames_of(stack)) {
+  threads.front().reserve(kUsualDepth);
+  for (StackId next = stack; next != 0; next = symbols_.stacks[next].caller) {
+    const JudgedFrame& judged = judge_once(symbols_.stacks[next].frame, executable);
+    const Frame* frame = judged.frame;
     if (frame->kind == FrameKind::ThreadStart) {
       threads.emplace_back();
     } else if (frame->kind == FrameKind::Element) {
       if (element == 0) element = frame->offset;
     } else {
-      threads.back().push_back({frame, symbols_.text(frame->library), symbols_.text(frame->function),
-                                standing_of(*frame, symbols_, executable)});
+      threads.back().push_back(judged);
     }
   }
   for (std::vector<JudgedFrame>& frames : threads) discount_static_libraries(frames);
@@ -194,13 +187,8 @@ const Blame& Blamer::blame(StackId stack, StringId executable) {
     const auto best = std::max_element(frames.begin(), frames.end(),
                                        [](const auto& a, const auto& b) { return a.standing < b.standing; });
     const bool has_site = best != frames.end() && best->standing >= Standing::UsersLibrary;
-    const bool loading =
-        std::any_of(frames.begin(), has_site ? best : frames.end(), [&](const JudgedFrame& frame) {
-          return frame.function == "dlopen" || frame.function == "_gst_plugin_loader_client_run" ||
-                 frame.function == "gst_update_registry" ||
-                 file_name(frame.library).starts_with("ld-linux") ||
-                 symbols_.text(frame.frame->file).starts_with("<frozen importlib");
-        });
+    const bool loading = std::any_of(frames.begin(), has_site ? best : frames.end(),
+                                     [](const JudgedFrame& frame) { return frame.loads; });
     if (is_own) blame.loading = loading;
     if (!has_site || (loading && !is_own) || best->standing <= chosen)
       continue;  // an import says nothing about what its threads do later

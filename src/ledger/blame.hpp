@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ledger/frameworks.hpp"
+#include "ledger/judged_frame.hpp"
 #include "trace/kinds.hpp"
 #include "trace/symbols.hpp"
 
@@ -41,6 +42,7 @@ struct Blame {
   uint64_t origin = 0;                        // the same for all stacks with the same site, owner and entry
   uint64_t place = 0;                         // the same for one origin in one element
   const std::string* element_name = nullptr;  // of the GStreamer element at work, if any
+  StackId stack = 0;                          // only from a Blamer::by_stack()
 
   // Whether the site asked for the memory itself, not through a library.
   [[nodiscard]] bool is_direct() const {
@@ -58,12 +60,20 @@ class Blamer {
   // The result stays valid as long as this object.
   const Blame& blame(StackId stack, StringId executable);
 
+  // A blamer under which rows of different stacks stay apart.
+  [[nodiscard]] Blamer by_stack() const;
+
   void name_element(uint64_t element, const std::string& name) { elements_[element] = name; }
 
   [[nodiscard]] const Symbols& symbols() const { return symbols_; }
 
  private:
+  const JudgedFrame& judge_once(FrameId frame, StringId executable);
+
   const Symbols& symbols_;
+  std::deque<JudgedFrame> judged_;
+  std::vector<std::pair<StringId, JudgedFrame*>> last_judged_;  // by frame: for which executable, and how
+  bool keeps_stacks_ = false;
   std::unordered_map<uint64_t, Blame> known_;
   std::map<uint64_t, std::string> elements_;
   std::map<std::pair<uint64_t, uint64_t>, uint64_t> places_;

@@ -45,8 +45,8 @@ void FrameAudit::made(const event::Create& object, Call call) {
       break;
   }
   // Whatever had this address before is gone.
-  ended_.erase(object.handle);
-  views_.erase(object.handle);
+  if (!ended_.empty()) ended_.erase(object.handle);
+  if (!views_.empty()) views_.erase(object.handle);
 }
 
 void FrameAudit::released(const event::Release& release, Call call) {

@@ -3,7 +3,7 @@
 namespace vramwhy {
 
 const ProcessLedger& Ledger::apply(ImageId image, const Event& event) {
-  while (processes_.size() <= image) processes_.emplace_back(symbols_, observer_);
+  while (processes_.size() <= image) processes_.emplace_back(symbols_, observer_, heap_blocks_);
   ProcessLedger& process = processes_[image];
   process.apply(event);
   if (event.type == EventType::Fork)

@@ -12,6 +12,9 @@ class Ledger {
   explicit Ledger(const Symbols& symbols, LedgerObserver* observer = nullptr)
       : symbols_(symbols), observer_(observer) {}
 
+  Ledger(const Symbols& symbols, HeapBlocks heap_blocks)
+      : symbols_(symbols), observer_(nullptr), heap_blocks_(heap_blocks) {}
+
   // Returns the process that the event belongs to.
   const ProcessLedger& apply(ImageId image, const Event& event);
 
@@ -29,6 +32,7 @@ class Ledger {
 
   const Symbols& symbols_;
   LedgerObserver* observer_;
+  HeapBlocks heap_blocks_ = HeapBlocks::Kept;
   std::deque<ProcessLedger> processes_;
   std::map<uint64_t, Bequest> forks_;  // by token, until the child starts
 };

@@ -106,14 +106,15 @@ void ObjectTable::create(Object object) {
   const Key key = key_of(object);
   if (std::vector<Object> replaced; object.kind == ObjectKind::HostMapping)
     unmap(object.handle, object.handle + object.bytes, replaced);
-  if (const auto existing = objects_.find(key); existing != objects_.end()) {
+  auto place = objects_.lower_bound(key);
+  if (const auto existing = place; existing != objects_.end() && existing->first == key) {
     if (is_reference_counted(object.kind)) {
       ++existing->second.references;
       return;
     }
     // A library may pass its handle off as an inner one, and a release may have been lost.
     listener_(existing->second, -1);
-    objects_.erase(existing);
+    place = objects_.erase(existing);
   }
   object.imported = object.kind == ObjectKind::ImportedMemory ||
                     (object.kind == ObjectKind::PhysicalMemory && object.bytes == 0);
@@ -124,7 +125,7 @@ void ObjectTable::create(Object object) {
       object.imported = memory->second.imported;
     }
   }
-  listener_(objects_.emplace(key, object).first->second, +1);
+  listener_(objects_.emplace_hint(place, key, object)->second, +1);
 }
 
 void ObjectTable::drop(Key key, bool ignore_references, std::vector<Object>& before) {

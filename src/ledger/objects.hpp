@@ -31,6 +31,13 @@ struct Object {
 // Whether its bytes are part of a GPU's total.
 bool occupies_the_gpu(const Object& object);
 
+// Most events are, and those change no total.
+inline bool is_about_pool_or_heap(const Event& event) {
+  const ObjectKind kind = event.as<event::Release>().kind;
+  return (event.type == EventType::Create || event.type == EventType::Release) &&
+         (kind == ObjectKind::HeapBlock || kind == ObjectKind::PoolBlock);
+}
+
 // "stream", "context" and so on.
 std::string_view name_of(ObjectKind kind);
 

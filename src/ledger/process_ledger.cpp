@@ -4,9 +4,10 @@
 
 namespace vramwhy {
 
-ProcessLedger::ProcessLedger(const Symbols& symbols, LedgerObserver* observer)
+ProcessLedger::ProcessLedger(const Symbols& symbols, LedgerObserver* observer, HeapBlocks heap_blocks)
     : symbols_(symbols),
       observer_(observer),
+      heap_blocks_(heap_blocks),
       backing_([observer](const Block& block, int sign) {
         if (observer != nullptr) observer->changed(block, sign);
       }),
@@ -31,6 +32,11 @@ void ProcessLedger::inherit(const std::vector<Object>& objects, const std::strin
 
 void ProcessLedger::apply(const Event& event) {
   facts_.apply(event, symbols_);
+  const bool is_about_an_object = event.type == EventType::Create || event.type == EventType::Release ||
+                                  (event.type == EventType::Failure && event.name == 0);
+  if (heap_blocks_ == HeapBlocks::Ignored && is_about_an_object &&
+      event.as<event::Release>().kind == ObjectKind::HeapBlock)
+    return;
   frames_.apply(event);
   switch (event.type) {
     case EventType::CudaDevice:
@@ -150,6 +156,7 @@ void ProcessLedger::count(const Object& object, int sign) {
   gpu.object_count += sign;
   if (occupies_the_gpu(object)) gpu.object_bytes += sign * object.bytes;
   if (object.kind == ObjectKind::PoolBlock) gpu.pooled_bytes += sign * object.bytes;
+  if (object.kind == ObjectKind::PoolBlock) return;
   Population& population = populations_[{object.gpu, object.kind}];
   population.now += sign;
   population.most = std::max(population.most, population.now);

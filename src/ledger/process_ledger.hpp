@@ -38,10 +38,14 @@ struct HostState {
   [[nodiscard]] uint64_t bytes_of(ResidentKind kind) const;
 };
 
+// Most events are about heap blocks, and no row needs those: the host's rows come with its readings.
+enum class HeapBlocks { Kept, Ignored };
+
 // What one process image holds, after the events that it has been given.
 class ProcessLedger {
  public:
-  explicit ProcessLedger(const Symbols& symbols, LedgerObserver* observer = nullptr);
+  explicit ProcessLedger(const Symbols& symbols, LedgerObserver* observer = nullptr,
+                         HeapBlocks heap_blocks = HeapBlocks::Kept);
   ProcessLedger(const ProcessLedger&) = delete;
   ProcessLedger& operator=(const ProcessLedger&) = delete;
 
@@ -102,6 +106,7 @@ class ProcessLedger {
 
   const Symbols& symbols_;
   LedgerObserver* observer_;
+  HeapBlocks heap_blocks_;
   ProcessFacts facts_;
   BackingTable backing_;
 

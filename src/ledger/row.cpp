@@ -86,7 +86,8 @@ RowKey make_key(RowKind kind, const Blame& blame, std::string_view fallback_call
           std::string(call),
           "",
           blame.site,
-          blame.element_name == nullptr ? "" : *blame.element_name};
+          blame.element_name == nullptr ? "" : *blame.element_name,
+          blame.stack};
 }
 
 void set_code_owner(RowKey& key, std::string_view path) {

@@ -61,6 +61,7 @@ struct RowKey {
   std::string subject;  // by kind: the kernel, limit or pool that it is about
   Site site;
   std::string element;  // of a GStreamer pipeline
+  StackId stack = 0;    // see Blamer::by_stack()
 
   // Whether a context costs this with no kernel code in it.
   [[nodiscard]] bool is_context_cost() const {

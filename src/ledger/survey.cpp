@@ -58,7 +58,8 @@ Error no_such_mark(const std::vector<Timeline>& timelines, const Symbols& symbol
 
 }  // namespace
 
-Survey::Survey(const Trace& trace) : trace_(trace), blamer_(trace.symbols()), ledger_(trace.symbols()) {
+Survey::Survey(const Trace& trace)
+    : trace_(trace), blamer_(trace.symbols()), ledger_(trace.symbols(), HeapBlocks::Ignored) {
   uint64_t number = 0;
   trace.replay([&](ImageId image, const Event& event) { follow(image, {++number, event}); });
 }
@@ -70,11 +71,18 @@ void Survey::follow(ImageId image, const NumberedEvent& next) {
   } else if (const ProcessLedger& before = ledger_.processes()[image]; !before.facts().end) {
     timelines_[image].last_event = next.number;
     const uint64_t passed_ns = std::max(event.time_ns, before.facts().last_ns) - before.facts().last_ns;
-    for (const auto& [key, gpu] : before.gpus().all())
-      timelines_[image].time_at_total[key][before.total_on(key)] += passed_ns;
+    for (const auto& [key, gpu] : before.gpus().all()) {
+      if (passed_ns != 0 || !is_about_pool_or_heap(event))
+        timelines_[image].time_at_total[key][before.total_on(key)] += passed_ns;
+    }
   }
   Timeline& timeline = timelines_[image];
   const ProcessLedger& process = ledger_.apply(image, event);
+  if (is_about_pool_or_heap(event) && !timeline.out_of_memory) {
+    if (event.type == EventType::Create && event.as<event::Create>().gpu != kNoGpu)
+      timeline.peaks.update(process, event, next.number);
+    return;
+  }
   timeline.peaks.update(process, event, next.number);
   if (event.type == EventType::Element)
     blamer_.name_element(event.as<event::Element>().id,
@@ -159,22 +167,35 @@ std::vector<Viewpoint> Survey::viewpoints(const Moment& moment) const {
 
 std::map<Viewpoint, Breakdown> Survey::break_down(const std::vector<Viewpoint>& viewpoints) const {
   std::map<Viewpoint, Breakdown> result;
-  for (const Viewpoint& viewpoint : viewpoints) result[viewpoint];
-  auto next = result.begin();
-  Ledger ledger(trace_.symbols());
+  std::set<Viewpoint> missing;
+  for (const Viewpoint& viewpoint : viewpoints) {
+    if (!breakdowns_.contains(viewpoint)) missing.insert(viewpoint);
+  }
+  break_down(missing, blamer_, [&](const Viewpoint& viewpoint, Breakdown breakdown) {
+    breakdowns_[viewpoint] = std::move(breakdown);
+  });
+  for (const Viewpoint& viewpoint : viewpoints) result.try_emplace(viewpoint, breakdowns_.at(viewpoint));
+  return result;
+}
+
+void Survey::break_down(const std::set<Viewpoint>& viewpoints, Blamer& blamer,
+                        const Receiver& receive) const {
+  auto next = viewpoints.begin();
+  if (viewpoints.empty()) return;
+  Ledger ledger(trace_.symbols(), HeapBlocks::Ignored);
   uint64_t number = 0;
   trace_.replay([&](ImageId image, const Event& event) {
-    if (next == result.end()) return;
+    if (next == viewpoints.end()) return;
     ledger.apply(image, event);
-    for (++number; next != result.end() && next->first.event == number; ++next) {
-      const ProcessLedger& process = ledger.processes()[next->first.image];
-      const bool host = next->first.space == kHost;
-      next->second =
-          host ? break_down_host(process, blamer_) : break_down_gpu(process, next->first.space, blamer_);
-      if (!host) next->second.time_ns = event.time_ns;
+    for (++number; next != viewpoints.end() && next->event == number; ++next) {
+      const ProcessLedger& process = ledger.processes()[next->image];
+      const bool host = next->space == kHost;
+      Breakdown breakdown =
+          host ? break_down_host(process, blamer) : break_down_gpu(process, next->space, blamer);
+      if (!host) breakdown.time_ns = event.time_ns;
+      receive(*next, std::move(breakdown));
     }
   });
-  return result;
 }
 
 }  // namespace vramwhy

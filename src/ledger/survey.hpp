@@ -52,8 +52,10 @@ class Survey {
   // Each space of each process that was alive at that moment. Throws Error if the run has no such moment.
   [[nodiscard]] std::vector<Viewpoint> viewpoints(const Moment& moment) const;
 
-  // Replays the trace once.
+  // Each replays the trace at most once.
   [[nodiscard]] std::map<Viewpoint, Breakdown> break_down(const std::vector<Viewpoint>& viewpoints) const;
+  using Receiver = std::function<void(const Viewpoint&, Breakdown)>;
+  void break_down(const std::set<Viewpoint>& viewpoints, Blamer& blamer, const Receiver& receive) const;
 
  private:
   void follow(ImageId image, const NumberedEvent& next);
@@ -61,6 +63,7 @@ class Survey {
 
   const Trace& trace_;
   mutable Blamer blamer_;
+  mutable std::map<Viewpoint, Breakdown> breakdowns_;
   Ledger ledger_;
   std::vector<Timeline> timelines_;
   TreeTotals tree_;

@@ -11,6 +11,12 @@
 namespace vramwhy::remedy::small_stack {
 namespace {
 
+// An image does not come with its length.
+Bytes unbounded(const void* start) {
+  return std::string_view(static_cast<const char*>(start),
+                          PTRDIFF_MAX);  // NOLINT(bugprone-string-constructor)
+}
+
 constexpr Word kStackLimit = 0;
 
 struct State {
@@ -96,9 +102,9 @@ bool is_current_context_shrunk() {
 void read_image(const void* image) {
   read_or_give_up([&] {
     constexpr uint32_t kWrapper = 0x466243b1;
-    Bytes bytes(std::string_view(static_cast<const char*>(image), PTRDIFF_MAX));
+    Bytes bytes = unbounded(image);
     if (bytes.starts_with("\xb1") && bytes.read<uint32_t>(0) == kWrapper)
-      bytes = std::string_view(reinterpret_cast<const char*>(bytes.read<uintptr_t>(8)), PTRDIFF_MAX);
+      bytes = unbounded(reinterpret_cast<const void*>(bytes.read<uintptr_t>(8)));
     const bool is_text = !bytes.starts_with('\177') && !bytes.starts_with("\x50\xed");
     read(is_text ? Bytes(std::string_view(bytes.data())) : bytes);
   });

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "ledger/wording.hpp"
 #include "report/code_table.hpp"
 #include "report/element_table.hpp"
 #include "report/finding_notices.hpp"
+#include "report/ranks.hpp"
 #include "report/space_table.hpp"
 #include "report/stage_table.hpp"
 
@@ -18,10 +20,11 @@ namespace {
 using document::Document;
 using document::Notice;
 
-constexpr size_t kMostNoticeLines = 4, kMostFindings = 3, kMostProcesses = 4;
+constexpr size_t kMostNoticeLines = 4, kMostFindings = 3;
 
 std::string ending_text(const ProcessReport& process) {
   if (process.end == EndReason::Replaced) return "executed another program";
+  if (process.live) return "is still running";
   if (!process.exit) return process.end == EndReason::Died ? "ended" : "was still running";
   switch (process.exit->signal) {
     case 0:
@@ -41,12 +44,6 @@ std::string ending_text(const ProcessReport& process) {
   }
 }
 
-std::string headline(const ProcessReport& process) {
-  return fmt::format("{} (pid {}) {} after {}{}", command_text(process.command), process.pid,
-                     ending_text(process), duration_text(static_cast<double>(process.duration_ns) / 1e9),
-                     process.iterations == 0 ? "" : ", " + count_text(process.iterations, "iteration"));
-}
-
 std::string failure_text(const FailureReport& failure) {
   const std::string times =
       failure.count == 1 ? "" : fmt::format(", {} times", grouped(static_cast<int64_t>(failure.count)));
@@ -64,7 +61,14 @@ class Composer {
   Composer(const Report& report, bool everything) : report_(report), everything_(everything) {}
 
   Document compose() {
-    const std::vector<const ProcessReport*> shown = choose_processes();
+    const std::vector<const ProcessReport*> shown = choose_processes(report_, everything_);
+    const std::vector<RankGroup> groups = group_ranks(report_);
+    document_ = vramwhy::compose(report_, groups, everything_);
+    std::set<const ProcessReport*> ranks;
+    for (const RankGroup& group : groups) ranks.insert(group.begin(), group.end());
+    if (!groups.empty()) {
+      for (const ProcessReport* process : shown) add_process(*process);
+    }
     Notice others{"ALSO RAN"};
     Notice survivors{"STILL RUNNING"};
     for (const ProcessReport& process : report_.processes) {
@@ -74,8 +78,8 @@ class Composer {
                                               process.uses_a_gpu() ? ", and still holds the GPU" : ""));
       }
       if (std::find(shown.begin(), shown.end(), &process) != shown.end()) {
-        add_process(process);
-      } else if (process.end != EndReason::Survived) {
+        if (groups.empty()) add_process(process);
+      } else if (process.end != EndReason::Survived && !ranks.contains(&process)) {
         others.lines.push_back(headline(process));
       }
     }
@@ -86,35 +90,29 @@ class Composer {
     return std::move(document_);
   }
 
+  Document findings(const ProcessReport& process) {
+    add_faults(process);
+    add_advice(process);
+    return std::move(document_);
+  }
+
+  Document spaces(const ProcessReport& process) {
+    add_spaces(process);
+    return std::move(document_);
+  }
+
+  Document tables(const ProcessReport& process) {
+    add_tables(process);
+    return std::move(document_);
+  }
+
+  Document rest() {
+    add_tree();
+    add_blind_spots();
+    return std::move(document_);
+  }
+
  private:
-  [[nodiscard]] std::vector<const Finding*> findings_of(const ProcessReport& process, bool urgent) const {
-    std::vector<const Finding*> findings;
-    for (const Finding& finding : report_.findings) {
-      if (finding.process == static_cast<size_t>(&process - report_.processes.data()) &&
-          is_urgent(finding) == urgent)
-        findings.push_back(&finding);
-    }
-    return findings;
-  }
-
-  // Those with something wrong, those on a GPU, and the largest.
-  [[nodiscard]] std::vector<const ProcessReport*> choose_processes() const {
-    std::vector<const ProcessReport*> chosen;
-    for (const ProcessReport& process : report_.processes) chosen.push_back(&process);
-    if (everything_ || chosen.empty()) return chosen;
-    const auto interest = [&](const ProcessReport* process) {
-      return std::tuple(!findings_of(*process, true).empty(), process->uses_a_gpu(), process->peak_bytes());
-    };
-    std::stable_sort(chosen.begin(), chosen.end(),
-                     [&](const auto* a, const auto* b) { return interest(a) > interest(b); });
-    const auto dull = std::find_if(chosen.begin() + 1, chosen.end(), [&](const ProcessReport* process) {
-      return findings_of(*process, true).empty() && !process->uses_a_gpu();
-    });
-    chosen.erase(dull, chosen.end());
-    chosen.resize(std::min(chosen.size(), kMostProcesses));
-    return chosen;
-  }
-
   void add_table(document::Table table) {
     if (!table.lines.empty()) document_.emplace_back(std::move(table));
   }
@@ -139,7 +137,14 @@ class Composer {
 
   void add_process(const ProcessReport& process) {
     document_.emplace_back(document::Heading{headline(process)});
-    const std::vector<const Finding*> urgent = findings_of(process, true);
+    add_faults(process);
+    add_spaces(process);
+    add_tables(process);
+    add_advice(process);
+  }
+
+  void add_faults(const ProcessReport& process) {
+    const std::vector<const Finding*> urgent = findings_of(report_, process, true);
     add_findings(urgent, kMostFindings);
     const auto grows = [](const Finding* finding) {
       return !finding->ended_the_program && (finding->alarm.empty() || finding->verdict == Verdict::Leak);
@@ -153,6 +158,9 @@ class Composer {
       if (!failure.out_of_memory || everything_) failures.lines.push_back(failure_text(failure));
     }
     add_notice(failures);
+  }
+
+  void add_spaces(const ProcessReport& process) {
     if (process.unified)
       add_table(
           space_table(*process.unified, report_.moment, everything_ ? Detail::Everything : Detail::Normal));
@@ -165,17 +173,25 @@ class Composer {
       for (const PoolUse& pool : space.pools)
         document_.emplace_back(document::Paragraph{pool_text(space, pool)});
     }
+  }
+
+  void add_tables(const ProcessReport& process) {
     add_table(element_table(process, everything_));
     add_table(code_table(process, everything_));
     add_notice(compilation_notice(process, everything_));
     add_table(stage_table(process.stages, everything_));
-    add_findings(findings_of(process, false), urgent.empty() ? kMostFindings : 1);
-    if (!process.savings.empty() && process.uses_a_gpu() && (urgent.empty() || everything_))
+  }
+
+  void add_advice(const ProcessReport& process) {
+    const bool is_healthy = findings_of(report_, process, true).empty();
+    add_findings(findings_of(report_, process, false), is_healthy ? kMostFindings : 1);
+    if (!process.savings.empty() && process.uses_a_gpu() && (is_healthy || everything_))
       document_.emplace_back(document::Paragraph{savings_text(process)});
   }
 
   void add_tree() {
-    if (report_.processes.size() < 2) return;
+    if (report_.processes.size() < 2 || report_.processes.front().trace != report_.processes.back().trace)
+      return;
     std::vector<std::string> peaks;
     for (const auto& [space, bytes] : report_.tree_peaks)
       peaks.push_back(fmt::format("{} {}", space_text(space), size_text(bytes)));
@@ -186,10 +202,14 @@ class Composer {
 
   void add_blind_spots() {
     Notice unseen{"NOT SEEN"};
+    std::map<std::pair<std::string, std::string>, uint64_t> counts;
+    for (const BlindSpot& spot : report_.blind_spots) ++counts[{spot.what, spot.why}];
     for (const BlindSpot& spot : report_.blind_spots) {
-      unseen.lines.push_back(
-          fmt::format("{}{}: {}", spot.what,
-                      report_.processes.size() > 1 ? fmt::format(" (pid {})", spot.pid) : "", spot.why));
+      const uint64_t count = std::exchange(counts[{spot.what, spot.why}], 0);
+      const std::string whose = count > 1 ? fmt::format(" (pid {} and {} more)", spot.pid, count - 1)
+                                : report_.processes.size() > 1 ? fmt::format(" (pid {})", spot.pid)
+                                                               : "";
+      if (count != 0) unseen.lines.push_back(fmt::format("{}{}: {}", spot.what, whose, spot.why));
     }
     add_notice(unseen);
   }
@@ -200,6 +220,27 @@ class Composer {
 };
 
 }  // namespace
+
+std::string headline(const ProcessReport& process) {
+  return fmt::format("{} ({}pid {}) {} after {}{}", command_text(process.command),
+                     process.rank ? fmt::format("rank {}, ", *process.rank) : "", process.pid,
+                     ending_text(process), duration_text(static_cast<double>(process.duration_ns) / 1e9),
+                     process.iterations == 0 ? "" : ", " + count_text(process.iterations, "iteration"));
+}
+
+Document compose_findings(const Report& report, const ProcessReport& process) {
+  return Composer(report, true).findings(process);
+}
+
+Document compose_spaces(const Report& report, const ProcessReport& process, bool everything) {
+  return Composer(report, everything).spaces(process);
+}
+
+Document compose_tables(const Report& report, const ProcessReport& process) {
+  return Composer(report, true).tables(process);
+}
+
+Document compose_rest(const Report& report) { return Composer(report, true).rest(); }
 
 Document compose(const Report& report, bool everything) { return Composer(report, everything).compose(); }
 

@@ -25,6 +25,7 @@ struct Table {
 struct Notice {
   std::string tag;
   std::vector<std::string> lines;
+  bool is_fault = false;
 };
 
 struct Paragraph {
@@ -39,7 +40,12 @@ struct Code {
 using Part = std::variant<Heading, Table, Notice, Paragraph, Code>;
 using Document = std::vector<Part>;
 
-std::string as_text(const Document& document);
+struct Terminal {
+  size_t width = 0;  // 0 for a file or a pipe, where only prose is wrapped
+  bool has_colour = false;
+};
+
+std::string as_text(const Document& document, const Terminal& terminal = {});
 std::string as_markdown(const Document& document);
 
 }  // namespace vramwhy::document

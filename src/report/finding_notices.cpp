@@ -59,7 +59,7 @@ bool is_urgent(const Finding& finding) {
 }
 
 document::Notice notice_for(const Finding& finding) {
-  document::Notice notice{tag_of(finding)};
+  document::Notice notice{tag_of(finding), {}, is_urgent(finding)};
   std::string origin = origin_text(finding.call, finding.site);
   if (is_urgent(finding) && !finding.callers.empty()) origin += " <- " + site_text(finding.callers.front());
   if (finding.site.empty() && is_urgent(finding))

@@ -4,6 +4,7 @@
 
 #include "report/element_table.hpp"
 #include "report/json_values.hpp"
+#include "report/ranks.hpp"
 
 namespace vramwhy {
 namespace {
@@ -212,6 +213,8 @@ Json json_of(const ProcessReport& process) {
           {"parent_pid", process.parent_pid},
           {"command", process.command},
           {"exit", exit},
+          {"live", process.live},
+          {"rank", value_or_null(process.rank)},
           {"survived", process.end == EndReason::Survived},
           {"duration_ns", process.duration_ns},
           {"trace", process.trace},
@@ -231,13 +234,30 @@ Json json_of(const ProcessReport& process) {
 
 }  // namespace
 
+// Each process is turned into text by itself, since hundreds of them as one tree would take gigabytes.
 std::string as_json(const Report& report) {
-  return text_of({{"schema", kSchema},
-                  {"at", report.moment},
-                  {"processes", json_of(report.processes)},
-                  {"tree_peak_bytes", report.tree_peaks},
-                  {"findings", json_of(report.findings)},
-                  {"blind_spots", json_of(report.blind_spots)}});
+  Json groups = Json::array();
+  for (const RankGroup& group : group_ranks(report)) {
+    Json& indices = groups.emplace_back(Json::array());
+    for (const ProcessReport* process : group) indices.push_back(process - report.processes.data());
+  }
+  const std::string frame = text_of({{"schema", kSchema},
+                                     {"at", report.moment},
+                                     {"processes", Json::array()},
+                                     {"rank_groups", groups},
+                                     {"tree_peak_bytes", report.tree_peaks},
+                                     {"findings", json_of(report.findings)},
+                                     {"blind_spots", json_of(report.blind_spots)}});
+  constexpr std::string_view kOpening = "\n  \"processes\": [";
+  const size_t gap = frame.find(kOpening) + kOpening.size();
+  std::string text = frame.substr(0, gap);
+  const bool is_compact = report.processes.size() > 32;
+  for (const ProcessReport& process : report.processes) {
+    text += &process == report.processes.data() ? "\n" : ",\n";
+    text += json_of(process).dump(is_compact ? -1 : 2, ' ', false, Json::error_handler_t::replace);
+  }
+  text.append(frame, gap);
+  return text;
 }
 
 std::string as_json(const Comparison& comparison) {

@@ -2,8 +2,13 @@
 
 #include <fmt/core.h>
 #include <algorithm>
+#include <atomic>
+#include <thread>
 
 #include "report/blind_spots.hpp"
+#include "report/ranks.hpp"
+#include "trace/error.hpp"
+#include "trace/rank.hpp"
 
 namespace vramwhy {
 namespace {
@@ -70,6 +75,15 @@ std::map<std::string, std::string> libraries_of(const ProcessFacts& facts, const
   return libraries;
 }
 
+std::optional<uint64_t> rank_of(const ProcessFacts& facts) {
+  for (const char* name : kRankVariables) {
+    const std::string value = facts.variable(name);
+    if (!value.empty() && value.find_first_not_of("0123456789") == std::string::npos)
+      return std::strtoull(value.c_str(), nullptr, 10);
+  }
+  return std::nullopt;
+}
+
 ProcessReport report_process(const Survey& survey, ImageId image, const std::string& name,
                              const ProcessDiagnosis& diagnosis) {
   const ProcessLedger& process = survey.at_end().processes()[image];
@@ -85,6 +99,8 @@ ProcessReport report_process(const Survey& survey, ImageId image, const std::str
   entry.failures = report_failures(process, survey.blamer());
   entry.objects = report_objects(process, survey.blamer());
   for (const auto& [id, element] : process.pipeline()) entry.elements.push_back(element);
+  entry.rank = rank_of(facts);
+  entry.live = survey.trace().is_live() && !facts.end;
   entry.savings = diagnosis.savings;
   entry.settled_bytes = diagnosis.settled_bytes;
   entry.code = diagnosis.code;
@@ -139,9 +155,11 @@ void add_pool_spots(const ProcessReport& process, std::vector<BlindSpot>& spots)
   }
 }
 
-void add_trace(Report& report, const std::string& path, const Moment& moment,
-               const Suppressions& suppressions) {
+Report report_trace(const std::string& path, const Moment& moment, const Suppressions& suppressions,
+                    bool with_courses) {
+  Report report;
   const Trace trace = Trace::open(path);
+  report.live = trace.is_live();
   const Survey survey(trace);
   const auto& processes = survey.at_end().processes();
   const std::vector<Viewpoint> chosen = survey.viewpoints(moment);
@@ -156,6 +174,8 @@ void add_trace(Report& report, const std::string& path, const Moment& moment,
   }
   const std::map<Viewpoint, Breakdown> breakdowns = survey.break_down(wanted);
 
+  std::vector<Course> courses =
+      with_courses ? chart_courses(survey, chosen, wanted) : std::vector<Course>(processes.size());
   if (!trace.damage().empty())
     report.blind_spots.push_back(
         {processes.empty() ? 0 : processes.front().facts().pid, "the rest of the run", trace.damage()});
@@ -184,6 +204,7 @@ void add_trace(Report& report, const std::string& path, const Moment& moment,
       entry.unified->peak_bytes = survey.timeline(image).unified_peak.second;
     }
     measure_stages(survey, image, breakdowns, stages[image]);
+    entry.course = std::move(courses[image]);
     entry.stages = std::move(stages[image]);
     for (Finding finding : diagnoses[image].findings) {
       finding.process = report.processes.size();
@@ -197,6 +218,31 @@ void add_trace(Report& report, const std::string& path, const Moment& moment,
     report.processes.push_back(std::move(entry));
     add_blind_spots(process, trace.symbols(), report.blind_spots);
   }
+  return report;
+}
+
+void merge(Report& whole, Report part) {
+  whole.live = whole.live || part.live;
+  for (Finding& finding : part.findings) finding.process += whole.processes.size();
+  std::ranges::move(part.findings, std::back_inserter(whole.findings));
+  std::ranges::move(part.processes, std::back_inserter(whole.processes));
+  std::ranges::move(part.blind_spots, std::back_inserter(whole.blind_spots));
+  for (const auto& [space, bytes] : part.tree_peaks)
+    whole.tree_peaks[space] = std::max(whole.tree_peaks[space], bytes);
+}
+
+// Of many traces, only those that will be shown are worth a second reading.
+void add_courses(Report& report, const Moment& moment, const Suppressions& suppressions) {
+  std::set<std::string> charted;
+  for (const ProcessReport* shown : choose_processes(report, false)) {
+    if (!charted.insert(shown->trace).second) continue;
+    for (ProcessReport& again : report_trace(shown->trace, moment, suppressions, true).processes) {
+      for (ProcessReport& process : report.processes) {
+        if (process.trace == again.trace && process.pid == again.pid && process.command == again.command)
+          process.course = again.course;
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -208,10 +254,37 @@ uint64_t ProcessReport::peak_bytes() const {
 }
 
 Report make_report(const std::vector<std::string>& paths, const Moment& moment,
-                   const Suppressions& suppressions) {
+                   const Suppressions& suppressions, const ReportExtras& extras) {
+  constexpr size_t kMostThreads = 8, kMostChartedTraces = 16;
+  const bool charts_all = extras.courses && paths.size() <= kMostChartedTraces;
+  std::vector<Report> parts(paths.size());
+  std::vector<std::exception_ptr> errors(paths.size());
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < paths.size(); i = next++) {
+      try {
+        parts[i] = report_trace(paths[i], moment, suppressions, charts_all);
+      } catch (...) {
+        errors[i] = std::current_exception();
+        next = paths.size();
+      }
+      if (extras.on_trace_read) extras.on_trace_read();
+    }
+  };
+  {
+    std::vector<std::jthread> helpers;
+    while (helpers.size() + 1 <
+           std::min({paths.size(), kMostThreads, size_t{std::thread::hardware_concurrency()}}))
+      helpers.emplace_back(work);
+    work();
+  }
   Report report{moment.text};
-  for (const std::string& path : paths) add_trace(report, path, moment, suppressions);
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (errors[i]) std::rethrow_exception(errors[i]);
+    merge(report, std::move(parts[i]));
+  }
   rank(report.findings);
+  if (extras.courses && !charts_all) add_courses(report, moment, suppressions);
   return report;
 }
 

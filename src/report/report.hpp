@@ -6,6 +6,7 @@
 
 #include "diagnose/diagnosis.hpp"
 #include "diagnose/suppressions.hpp"
+#include "report/course.hpp"
 #include "report/stages.hpp"
 
 // The one model that every format renders.
@@ -62,6 +63,9 @@ struct ProcessReport {
   bool eager_loading = false;
   bool incomplete = false;  // events were lost, or it had no recorder
   uint64_t suppressed_leaks = 0;
+  bool live = false;  // it is running, and being recorded
+  std::optional<uint64_t> rank;
+  Course course;  // empty unless it was asked for
   uint64_t high_water_bytes = 0;
   std::map<std::string, std::string> environment;
   std::map<std::string, std::string>
@@ -83,10 +87,16 @@ struct Report {
   std::vector<BlindSpot> blind_spots;
   std::vector<Finding> findings;               // ranked
   std::map<std::string, uint64_t> tree_peaks;  // by space; of several traces, the highest
+  bool live = false;                           // a trace is still being recorded
+};
+
+struct ReportExtras {
+  bool courses = false;
+  std::function<void()> on_trace_read;  // called from any thread
 };
 
 // Throws Error if a trace cannot be read, or has no such moment.
 Report make_report(const std::vector<std::string>& paths, const Moment& moment,
-                   const Suppressions& suppressions);
+                   const Suppressions& suppressions, const ReportExtras& extras = {});
 
 }  // namespace vramwhy

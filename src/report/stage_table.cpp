@@ -10,8 +10,8 @@
 namespace vramwhy {
 namespace {
 
-constexpr size_t kMostStages = 8, kMostOwners = 2;
-constexpr int64_t kLeastBytes = 1 << 20;
+constexpr size_t kMostShownStages = 8, kMostStageOwners = 2;
+constexpr int64_t kLeastStageBytes = 1 << 20;
 
 int64_t size_of(const Stage& stage) {
   int64_t size = 0;
@@ -22,8 +22,8 @@ int64_t size_of(const Stage& stage) {
 std::string owners_text(const StageChange& change) {
   std::vector<std::string> parts;
   for (const auto& [owner, bytes] : change.by_owner) {
-    if (parts.size() == kMostOwners ||
-        std::abs(bytes) < std::max(kLeastBytes, std::abs(change.added_bytes) / 10))
+    if (parts.size() == kMostStageOwners ||
+        std::abs(bytes) < std::max(kLeastStageBytes, std::abs(change.added_bytes) / 10))
       break;
     parts.push_back(fmt::format("{} {}", owner, signed_mebibytes(bytes)));
   }
@@ -39,7 +39,9 @@ document::Table stage_table(const std::vector<Stage>& stages, bool everything) {
   for (const Stage& stage : stages) sizes.push_back(size_of(stage));
   std::sort(sizes.rbegin(), sizes.rend());
   const int64_t least =
-      everything ? 0 : std::max(kLeastBytes, sizes.size() > kMostStages ? sizes[kMostStages] + 1 : 0);
+      everything
+          ? 0
+          : std::max(kLeastStageBytes, sizes.size() > kMostShownStages ? sizes[kMostShownStages] + 1 : 0);
 
   document::Table table;
   for (const Stage& stage : stages) {
@@ -50,7 +52,7 @@ document::Table stage_table(const std::vector<Stage>& stages, bool everything) {
                  : stage.name;
     for (auto change = stage.changes.rbegin(); change != stage.changes.rend();
          ++change) {  // the host comes first there
-      if (std::abs(change->added_bytes) >= kLeastBytes)
+      if (std::abs(change->added_bytes) >= kLeastStageBytes)
         table.lines.push_back(
             {std::exchange(label, ""), signed_mebibytes(change->added_bytes), owners_text(*change)});
     }

@@ -21,6 +21,14 @@ class MemoryMap {
     [[nodiscard]] bool is_anonymous() const {
       return !shared && (path.empty() || path == "[heap]" || path.starts_with("[anon"));
     }
+    [[nodiscard]] bool is_shared_memory() const {
+      return shared &&
+             (path.empty() || path.starts_with("/dev/shm/") || path.starts_with("/dev/zero") ||
+              path.starts_with("/memfd:") || path.starts_with("/SYSV") || path.starts_with("[anon"));
+    }
+    [[nodiscard]] bool is_dma_buffer() const {
+      return path.starts_with("/dmabuf") || path.ends_with(":dmabuf") || path.starts_with("/memfd:dmabuf");
+    }
   };
 
   // Nothing if the process has gone or may not be read.

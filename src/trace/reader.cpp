@@ -8,9 +8,12 @@
 
 #include "trace/error.hpp"
 #include "trace/format.hpp"
+#include "trace/writer_lock.hpp"
 
 namespace vramwhy {
 namespace {
+
+constexpr uint64_t kMostDecodedEvents = 1 << 18;
 
 struct Malformed {};
 
@@ -120,6 +123,7 @@ Trace Trace::open(const std::string& path) {
   const auto close = [](FILE* file) { std::fclose(file); };
   const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
   if (!file) throw Error("cannot open {}: {}", path, errno_text());
+  const bool is_live = has_writer(fileno(file.get()));  // asked first, since it may finish meanwhile
   std::string bytes;
   std::array<char, 1 << 16> block{};
   while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
@@ -127,22 +131,27 @@ Trace Trace::open(const std::string& path) {
     if (bytes.size() == count) check_header(bytes, path);  // before reading all of some huge other file
   }
   if (std::ferror(file.get()) != 0) throw Error("cannot read {}: {}", path, errno_text());
-  return {std::move(bytes), path};
+  return {std::move(bytes), path, is_live};
 }
 
-Trace::Trace(std::string bytes, const std::string& name) : bytes_(std::move(bytes)) {
+Trace::Trace(std::string bytes, const std::string& name, bool has_writer) : bytes_(std::move(bytes)) {
   check_header(bytes_, name);
   uint64_t events = 0;
   bool complete = false;
-  damage_ = decode(&symbols_, [&](ImageId, const Event& event) {
-    ++events;
+  damage_ = decode(&symbols_, [&](ImageId image, const Event& event) {
+    if (++events <= kMostDecodedEvents) decoded_.emplace_back(image, event);
     complete = complete || event.type == EventType::RunEnd;
   });
+  if (events > kMostDecodedEvents) decoded_ = {};
   sound_events_ = events;
-  if (damage_.empty() && !complete) damage_ = "the trace is cut short, or still being written";
+  is_live_ = has_writer && !complete && damage_.empty();
+  if (damage_.empty() && !complete && !is_live_) damage_ = "the trace is cut short, or still being written";
 }
 
-void Trace::replay(const Visitor& visit) const { decode(nullptr, visit); }
+void Trace::replay(const Visitor& visit) const {
+  if (decoded_.empty()) decode(nullptr, visit);
+  for (const auto& [image, event] : decoded_) visit(image, event);
+}
 
 std::string Trace::decode(Symbols* tables, const Visitor& visit) const {
   const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);

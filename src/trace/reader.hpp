@@ -16,13 +16,16 @@ class Trace {
 
   // Both throw Error unless it is a trace of a version that this build reads.
   static Trace open(const std::string& path);
-  Trace(std::string bytes, const std::string& name);
+  Trace(std::string bytes, const std::string& name, bool has_writer = false);
 
   void replay(const Visitor& visit) const;
 
   [[nodiscard]] const Symbols& symbols() const { return symbols_; }
 
-  // Why the trace does not reach the end of its run; empty if it does.
+  // Whether its run is still being recorded.
+  [[nodiscard]] bool is_live() const { return is_live_; }
+
+  // Why the trace stops short; empty if it is whole, or live.
   [[nodiscard]] const std::string& damage() const { return damage_; }
 
  private:
@@ -31,8 +34,10 @@ class Trace {
 
   std::string bytes_;
   Symbols symbols_;
+  std::deque<std::pair<ImageId, Event>> decoded_;  // all of a short trace's events, or none
   uint64_t sound_events_ = UINT64_MAX;
   std::string damage_;
+  bool is_live_ = false;
 };
 
 }  // namespace vramwhy

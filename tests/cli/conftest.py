@@ -1,8 +1,9 @@
 import itertools
 import os
+import subprocess
 
 import pytest
-from recording import BUILD, EMULATOR, record
+from recording import BUILD, EMULATOR, VRAMWHY, record
 
 FAKES = BUILD / "tests/fake"
 
@@ -29,3 +30,35 @@ def recorded(tmp_path, fake_gpu):
         return record(tmp_path / f"{next(numbers)}.vramwhy", *command, env={**fake_gpu, **env}, cwd=tmp_path)
 
     return run
+
+
+class Service:
+    """A running program that takes GPU memory when told to."""
+
+    def __init__(self, prefix, env):
+        command = [str(word) for word in (*prefix, BUILD / "tests/growth", "serve")]
+        env = {**os.environ, **{name: str(value) for name, value in env.items()}}
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+
+    def take(self, mebibytes):
+        print(mebibytes, file=self.process.stdin, flush=True)
+        assert self.process.stdout.readline() == "ready\n"
+
+    def stop(self):
+        if self.process.returncode is None:
+            self.process.communicate(timeout=60)
+
+
+@pytest.fixture
+def service(fake_gpu):
+    """Starts a Service: under `vramwhy run` with these options, or else behind `prefix`."""
+    started = []
+
+    def start(*options, prefix=()):
+        started.append(Service([VRAMWHY, "run", *options, "--"] if options else prefix, fake_gpu))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.stop()

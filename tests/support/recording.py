@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,6 +79,19 @@ class Recording:
 def record(path, *command, **options):
     result = vramwhy("run", "-o", path, "--", *command, **options)
     return Recording(Path(path), result.stdout, result.stderr, result.returncode)
+
+
+def stored(name):
+    """The path of a recording from a real GPU."""
+    return ROOT / f"tests/recordings/{name}.vramwhy"
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
 
 
 def rows_of(space, kind, part="rows"):

@@ -12,7 +12,7 @@ namespace vramwhy {
 namespace {
 
 constexpr int kRuns = 480;
-constexpr uint64_t kGpu = gpu_address(0, 1, 0), kSuspectLine = 42;
+constexpr uint64_t kSuspectLine = 42;
 
 enum class Habit { Noise, Dips, WarmUp, Sawtooth, BoundedCache, ShapeCache, LateSteps, HeldAtExit, Count };
 enum class Leak {

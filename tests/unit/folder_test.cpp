@@ -3,10 +3,10 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "synthetic_run.hpp"
+
 namespace vramwhy {
 namespace {
-
-constexpr uint64_t kGpu = gpu_address(0, 1, 0);
 
 // What must survive folding: the bytes held at each mark, at the peak and at the end, and how many were made.
 struct Summary {

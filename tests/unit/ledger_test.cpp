@@ -6,7 +6,7 @@
 namespace vramwhy {
 namespace {
 
-constexpr uint64_t kClient = 1, kDevice = 2, kControl = 5, kGpu = gpu_address(0, 1, 0);
+constexpr uint64_t kClient = 1, kDevice = 2, kControl = 5;
 
 class GpuLedger : public testing::Test {
  protected:

@@ -11,8 +11,6 @@
 namespace vramwhy {
 namespace {
 
-constexpr uint64_t kGpu = gpu_address(0, 1, 0);
-
 class Rules : public testing::Test {
  protected:
   Rules() {

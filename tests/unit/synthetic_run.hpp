@@ -10,6 +10,8 @@
 
 namespace vramwhy {
 
+constexpr uint64_t kGpu = gpu_address(0, 1, 0);
+
 struct TestFrame {
   std::string library, function, file;
   uint64_t line = 0;

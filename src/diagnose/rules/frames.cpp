@@ -87,7 +87,8 @@ void out_of_order(const Evidence& evidence, Findings& findings) {
 
 void outstanding(const Evidence& evidence, Findings& findings) {
   const ProcessFacts& facts = evidence.process.facts();
-  if (facts.shutdown_ns || facts.end == EndReason::Replaced) return;
+  const bool is_running = !facts.end && evidence.survey.trace().is_live();
+  if (facts.shutdown_ns || facts.end == EndReason::Replaced || is_running) return;
   std::map<std::pair<ObjectKind, std::string>, std::pair<FrameAudit::Call, uint64_t>> held;
   for (const auto& [key, object] : evidence.process.objects().all()) {
     if (!is_interop(object.kind)) continue;

@@ -7,11 +7,11 @@
 namespace vramwhy::rules {
 namespace {
 
-constexpr int64_t kLeastBytes = 128 * kMiB, kLeastPreallocation = 1024 * kMiB;
+constexpr int64_t kLeastPoolBytes = 128 * kMiB, kLeastPreallocation = 1024 * kMiB;
 
 void idle(const Evidence& evidence, uint64_t gpu, const PoolUse& pool, Findings& findings) {
   const int64_t unused = pool.reserved_bytes - *pool.live_bytes;
-  if (unused < std::max(kLeastBytes, pool.reserved_bytes / 5)) return;
+  if (unused < std::max(kLeastPoolBytes, pool.reserved_bytes / 5)) return;
   Row row = Evidence::sum_of(evidence.at_peak.at(gpu).rows, [&](const Row& next) {
     return next.subject == pool.framework->name && next.kind != RowKind::Tensor;
   });

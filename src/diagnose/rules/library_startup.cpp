@@ -7,7 +7,7 @@
 namespace vramwhy::rules {
 namespace {
 
-constexpr int64_t kLeastBytes = 16 * kMiB;
+constexpr int64_t kLeastStartupBytes = 16 * kMiB;
 
 struct Cost {
   uint64_t space = kHost;
@@ -39,17 +39,18 @@ void library_startup(const Evidence& evidence, Findings& findings) {
     const auto is_its_leak = [&](const Finding& found) {
       return found.verdict == Verdict::Leak && found.owner == main.owner;
     };
-    if (cost.gpu.bytes + cost.host.bytes < kLeastBytes ||
+    if (cost.gpu.bytes + cost.host.bytes < kLeastStartupBytes ||
         std::any_of(findings.begin(), findings.end(), is_its_leak))
       continue;
     Finding finding = evidence.finding("library-startup", Verdict::OneTime, cost.space, main);
     const std::string on_gpu = cost.gpu.bytes > 0 ? size_text(cost.gpu.bytes) + " of GPU and " : "";
     finding.summary =
         fmt::format("{} costs {}{} of host memory, once", product, on_gpu, size_text(cost.host.bytes));
-    finding.fix = cost.state_bytes >= kLeastBytes ? "Share its handles, and destroy them when done. Its code "
-                                                    "and tables stay until the process exits."
-                                                  : "Its code and tables stay until the process exits, so "
-                                                    "use it in a worker process if you need them back.";
+    finding.fix = cost.state_bytes >= kLeastStartupBytes
+                      ? "Share its handles, and destroy them when done. Its code "
+                        "and tables stay until the process exits."
+                      : "Its code and tables stay until the process exits, so "
+                        "use it in a worker process if you need them back.";
     findings.push_back(std::move(finding));
   }
 }

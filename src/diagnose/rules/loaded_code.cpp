@@ -7,7 +7,7 @@
 namespace vramwhy::rules {
 namespace {
 
-constexpr int64_t kLeastBytes = 32 * kMiB;
+constexpr int64_t kLeastCodeBytes = 32 * kMiB;
 
 std::string amounts_text(double gpu_bytes, double host_bytes) {
   return fmt::format("{} of GPU and {} of host memory", size_text(gpu_bytes), size_text(host_bytes));
@@ -96,7 +96,7 @@ void eager_loading(const Evidence& evidence, const std::vector<const CodeCost*>&
   }
   all.gpu_bytes = static_cast<int64_t>(gpu_bytes);
   all.host_bytes = static_cast<int64_t>(host_bytes);
-  if (all.gpu_bytes + all.host_bytes < kLeastBytes) return;
+  if (all.gpu_bytes + all.host_bytes < kLeastCodeBytes) return;
   Finding finding = about(evidence, "eager-loading", Verdict::Idle, all);
   finding.summary =
       fmt::format("eager loading brought in {}, mostly of {}, and {} ran", count_text(all.kernels, "kernel"),
@@ -112,10 +112,10 @@ void loaded_code(const Evidence& evidence, Findings& findings) {
   std::vector<const CodeCost*> rest;
   for (const CodeCost& cost : evidence.code) {
     if (leaks_at(findings, cost.trigger.site)) continue;
-    if (eager && cost.contexts > 1 && cost.gpu_bytes >= kLeastBytes) {
+    if (eager && cost.contexts > 1 && cost.gpu_bytes >= kLeastCodeBytes) {
       findings.push_back(per_context(evidence, cost));
-    } else if (can_be_left_out(cost, evidence) && cost.gpu_bytes + cost.host_bytes >= kLeastBytes &&
-               (eager || cost.gpu_bytes >= kLeastBytes)) {
+    } else if (can_be_left_out(cost, evidence) && cost.gpu_bytes + cost.host_bytes >= kLeastCodeBytes &&
+               (eager || cost.gpu_bytes >= kLeastCodeBytes)) {
       findings.push_back(unused(evidence, cost));
     } else {
       rest.push_back(&cost);

@@ -7,7 +7,7 @@
 namespace vramwhy::rules {
 namespace {
 
-constexpr uint64_t kLeastBytes = 16 * kMiB, kLeastNs = 500'000'000, kLeastKernels = 20;
+constexpr uint64_t kLeastCompilerBytes = 16 * kMiB, kLeastNs = 500'000'000, kLeastKernels = 20;
 
 template <class Predicate>
 CompileCost total_of(const Evidence& evidence, Predicate wanted) {
@@ -101,7 +101,7 @@ void compiler_heap(const Evidence& evidence, Findings& findings) {
   const Breakdown& host = evidence.at_work_end.at(kHost);
   const uint64_t left =
       std::min<uint64_t>(all.resident_bytes, Evidence::sum_of(host.rows, RowKind::FreeHeap).bytes);
-  if (left < kLeastBytes) return;
+  if (left < kLeastCompilerBytes) return;
   const bool is_known = host.host->heap_walked != 0;
   Finding finding = evidence.finding(
       "compiler-heap", Verdict::Retained, kHost,

@@ -7,7 +7,7 @@
 namespace vramwhy::rules {
 namespace {
 
-constexpr uint64_t kLeastBytes = 64 * kMiB;
+constexpr uint64_t kLeastSpikeBytes = 64 * kMiB;
 constexpr double kUsualShareOfTime = 0.9;
 
 // The total that the GPU stayed at or under for nearly all the time that it was in use.
@@ -32,7 +32,7 @@ void spike(const Evidence& evidence, Findings& findings) {
     // A peak just before the end is the program's work, or its leak, and not a spike.
     const ProcessFacts& facts = evidence.process.facts();
     const bool went_on = peak.time_ns + (facts.work_end_ns() - facts.start_ns) / 5 < facts.work_end_ns();
-    if (excess < std::max(kLeastBytes, peak.total_bytes / 4) || !went_on) continue;
+    if (excess < std::max(kLeastSpikeBytes, peak.total_bytes / 4) || !went_on) continue;
 
     // The culprit is the largest holder that was gone by the end.
     const std::vector<Row>& later = evidence.at_end.at(gpu).rows;

@@ -12,9 +12,8 @@ void teardown_spike(const Evidence& evidence, Findings& findings) {
   for (const auto& [space, rise] : teardown.by_space()) {
     const Blame& blame = evidence.blame(rise.stack);
     // A loop that makes and destroys contexts is not shutting down.
-    const auto did_so_before = [&](const History& history) {
-      return rise.stack != 0 && history.first_made_ns < teardown.began_ns() &&
-             history.stacks.contains(rise.stack);
+    const auto did_so_before = [&, stack = rise.stack](const History& history) {
+      return stack != 0 && history.first_made_ns < teardown.began_ns() && history.stacks.contains(stack);
     };
     if (rise.bytes < kLeastBytes ||
         std::any_of(evidence.history.sites.begin(), evidence.history.sites.end(), did_so_before))

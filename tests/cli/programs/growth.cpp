@@ -1,6 +1,8 @@
 // One scenario for each rule that the corpus does not reach.
 #include <sys/wait.h>
 
+#include <iostream>
+
 #include "loops.hpp"
 #include "vendor.hpp"
 
@@ -80,6 +82,16 @@ void retry() {
   for (size_t bytes = size_t{64} << 30; cuMemAlloc_v2(&handle, bytes) != 0;) bytes /= 2;
 }
 
+// Takes as many MiB as each line of input says.
+void serve() {
+  start_cuda();
+  for (size_t mebibytes = 0; std::cin >> mebibytes;) {
+    cuMemAlloc_v2(&handle, mebibytes * kMebibyte);
+    std::puts("ready");
+    std::fflush(stdout);
+  }
+}
+
 void fork_copies() {
   constexpr size_t kBytes = 64 * kMebibyte;
   void* dataset = touch(std::malloc(kBytes), kBytes);  // site: dataset
@@ -109,6 +121,7 @@ int main(int argc, char** argv) {
                        {"spike", spike},
                        {"rounding", rounding},
                        {"out-of-memory", out_of_memory},
+                       {"serve", serve},
                        {"retry", retry},
                        {"fork-copies", fork_copies}});
 }
