@@ -7,11 +7,15 @@
 namespace vramwhy::rules {
 
 void retained_heap(const Evidence& evidence, Findings& findings) {
-  constexpr int64_t kLeastBytes = 16 * kMiB, kLeastShare = 10;
+  constexpr int64_t kLeastBytes = 16 * kMiB, kLeastShare = 10, kLeastAtTheEnd = 64 * kMiB;
   if (!evidence.at_work_end.contains(kHost)) return;
   const Breakdown& host = evidence.at_work_end.at(kHost);
   const int64_t free = Evidence::sum_of(host.rows, RowKind::FreeHeap).bytes;
   if (free < std::max(kLeastBytes, static_cast<int64_t>(host.total_bytes) / kLeastShare)) return;
+  // A little that appears only as the program lets go of its data never cost anything.
+  if (free < kLeastAtTheEnd && evidence.at_peak.contains(kHost) &&
+      Evidence::sum_of(evidence.at_peak.at(kHost).rows, RowKind::FreeHeap).bytes < kLeastBytes)
+    return;
 
   // What leaked and was freed at the very end is that leak, not another cause.
   const auto explains_it = [&](const Finding& found) {
