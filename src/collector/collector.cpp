@@ -52,6 +52,16 @@ std::string write_trace(BatchQueue& queue, int descriptor, uint64_t start_ns) {
   return writer.failure();
 }
 
+// The program must run on, and its exit status come back, whatever happens to the trace.
+std::string write_or_discard(BatchQueue& queue, int descriptor, uint64_t start_ns) {
+  try {
+    return write_trace(queue, descriptor, start_ns);
+  } catch (const std::exception& error) {
+    while (!queue.is_finished()) queue.pop(std::chrono::milliseconds(100));
+    return error.what();
+  }
+}
+
 // Returns the command's wait status.
 int follow(CommandProcess& command, Listener& listener, ProcessTree& tree, const BatchQueue& queue) {
   constexpr int kBusyPauseMs = 1, kIdlePauseMs = 5;
@@ -84,7 +94,7 @@ RecordedRun record(const std::vector<std::string>& command, const std::string& o
   BatchQueue queue;
   ProcessTree tree(process.pid(), command, queue);
   const int descriptor = file.begin();
-  std::jthread writer([&] { run.write_failure = write_trace(queue, descriptor, start_ns); });
+  std::jthread writer([&] { run.write_failure = write_or_discard(queue, descriptor, start_ns); });
   if (on_start) on_start(file.path());
   {
     const std::jthread meters([&](const std::stop_token& stop) { read_meters(stop, tree, queue); });

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "trace/error.hpp"
+#include "trace/format.hpp"
 #include "trace/rank.hpp"
 #include "trace/symbols.hpp"
 #include "trace/writer_lock.hpp"
@@ -48,6 +49,7 @@ bool TraceFile::create(const std::string& path) {
   if (!file_ && errno != EEXIST)
     throw Error("cannot write {}: {}; choose another file with -o", path, errno_text());
   remove_ = static_cast<bool>(file_);
+  if (remove_) reset();
   return remove_;
 }
 
@@ -76,10 +78,18 @@ TraceFile::~TraceFile() {
   if (remove_) unlink(path_.c_str());
 }
 
+// So that it is a trace, and a private one, at whatever moment we are killed. A failure here shows again, and
+// is reported, at the first write.
+void TraceFile::reset() {
+  const std::string header = format::header();
+  fchmod(file_.get(), S_IRUSR | S_IWUSR);
+  [[maybe_unused]] const bool done = pwrite(file_.get(), header.data(), header.size(), 0) > 0 &&
+                                     ftruncate(file_.get(), static_cast<off_t>(header.size())) == 0;
+}
+
 int TraceFile::begin() {
   remove_ = false;
-  // A failure here shows again, and is reported, at the first write.
-  [[maybe_unused]] const int status = ftruncate(file_.get(), 0);
+  reset();
   return file_.get();
 }
 

@@ -19,13 +19,14 @@ class TraceFile {
   TraceFile(const TraceFile&) = delete;
   TraceFile& operator=(const TraceFile&) = delete;
 
-  // Empties the file and returns its descriptor.
+  // Drops what the file held, and returns its descriptor.
   int begin();
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
   bool create(const std::string& path);
+  void reset();
 
   std::string path_;
   Descriptor file_;

@@ -50,6 +50,9 @@ void apply_fact(ProcessFacts& facts, FactKind kind, StringId name, std::string_v
     case FactKind::EagerLoading:
       facts.eager_loading = true;
       break;
+    case FactKind::DeepBinding:
+      facts.deeply_bound.emplace(file_name(text));
+      break;
     case FactKind::BlindSpot:
       facts.blind_spots.insert(split_once(text, '\0'));
       break;

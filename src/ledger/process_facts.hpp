@@ -39,6 +39,7 @@ struct ProcessFacts {
   // Each is empty unless something could not be seen, and then says why.
   std::string undecoded_driver, unrecorded, meter_failure, unknown_python;
   std::set<std::pair<std::string, std::string>> blind_spots;
+  std::set<std::string> deeply_bound;  // libraries whose calls to libc pass the recorder by
   uint64_t lost_events = 0;
 
   void apply(const Event& event, const Symbols& symbols);

@@ -137,11 +137,14 @@ void await_readings(uint64_t patience_ns, bool thorough) {
   if (layout == nullptr || layout->tail.load() == stalled_tail.load()) return;
   if (thorough) layout->thorough_requested.store(layout->readings_requested.load() + 1);
   const uint64_t request = layout->readings_requested.fetch_add(1) + 1;
-  const uint64_t deadline = kernel::now_ns() + patience_ns;
+  const uint64_t deadline = kernel::now_ns() + patience_ns, tail = layout->tail.load();
   while (layout->readings_served.load() < request && kernel::now_ns() < deadline &&
          !collector_is_gone(*layout)) {
     kernel::sleep_ns(kPollNs);
   }
+  // A collector that has read nothing in all that time is not waited for again until it does.
+  if (patience_ns >= kFullRingPatienceNs && kernel::now_ns() >= deadline && tail != layout->head.load())
+    stalled_tail.store(tail);
 }
 
 }  // namespace vramwhy::recorder::channel

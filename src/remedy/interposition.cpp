@@ -3,9 +3,11 @@
 #include <cstring>
 #include <tuple>
 
-#include "preload/dlsym_stub.hpp"
+#include "preload/jumping_hook.hpp"
 #include "preload/libc_dlsym.hpp"
 #include "remedy/hooks.hpp"
+
+VRAMWHY_JUMPING_HOOK(dlsym);
 
 namespace vramwhy::remedy {
 

@@ -76,6 +76,15 @@ void add_blind_spots(const ProcessLedger& process, const Symbols& symbols, std::
                      "they were lost because the collector did not keep up"});
   }
   for (const auto& [what, why] : facts.blind_spots) spots.push_back({facts.pid, what, why});
+  for (const auto& [start, library] : facts.libraries) {
+    const std::string name(file_name(symbols.text(library.path)));
+    if (facts.deeply_bound.contains(name)) {
+      spots.push_back(
+          {facts.pid, "the lines that allocate in " + name,
+           "it was opened with RTLD_DEEPBIND, which passes preloaded hooks by; RSS still counts its memory",
+           false});
+    }
+  }
   if (!facts.unknown_python.empty()) {
     spots.push_back(
         {facts.pid, "Python lines",

@@ -97,6 +97,7 @@ enum class FactKind : uint64_t {
   UnknownPython,    // the version of an interpreter whose frames cannot be read
   EagerLoading,     // the driver loads all kernels into every context
   NewEnvironment,   // the variables that follow replace all earlier ones
+  DeepBinding,      // a library that was asked for with RTLD_DEEPBIND
 
 };
 

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <memory>
 
+#include <sys/stat.h>
 #include "trace/error.hpp"
 #include "trace/format.hpp"
 #include "trace/writer_lock.hpp"
@@ -16,6 +17,10 @@ namespace {
 constexpr uint64_t kMostDecodedEvents = 1 << 18;
 
 struct Malformed {};
+struct PastLimit {
+  uint64_t limit;
+  const char* unit;
+};
 
 // The one way in which a chunk's bytes are read.
 class Cursor {
@@ -63,7 +68,8 @@ class RecordDecoder {
       return false;
     }
     event = {static_cast<EventType>(tag - format::kFirstEvent)};
-    if (event.type == EventType::ProcessStart) ++images_;
+    if (event.type == EventType::ProcessStart && ++images_ > format::kMaxImages)
+      throw PastLimit{format::kMaxImages, "processes"};
     image = static_cast<ImageId>(in.number_below(images_));
     if (event.type == EventType::ProcessStart && image != images_ - 1) throw Malformed{};
     event.thread = static_cast<uint32_t>(in.number());
@@ -76,20 +82,31 @@ class RecordDecoder {
   }
 
  private:
+  bool may_keep(size_t bytes) {
+    if ((symbol_bytes_ += bytes) > format::kMaxSymbolBytes)
+      throw PastLimit{format::kMaxSymbolBytes >> 20, "MiB of symbols"};
+    return tables_ != nullptr;
+  }
+
   void read_definition(Cursor& in, uint64_t tag) {
     const auto string = [&] { return in.number_below(known_.strings.size()); };
     if (tag == format::kString) {
       const std::string_view text = in.take(in.number());
-      if (tables_ != nullptr) tables_->strings.emplace_back(text);
+      if (may_keep(sizeof(std::string) + text.size())) tables_->strings.emplace_back(text);
     } else if (tag == format::kFrame) {
       const Frame frame{
           static_cast<FrameKind>(in.number()), string(), in.number(), string(), string(), in.number()};
-      if (tables_ != nullptr) tables_->frames.push_back(frame);
+      if (may_keep(sizeof frame)) tables_->frames.push_back(frame);
     } else if (tag == format::kStack) {
       const uint64_t distance = in.number_below(known_.stacks.size() + 1);
       const FrameId frame = in.number_below(known_.frames.size());
       if (distance == 0) throw Malformed{};
-      if (tables_ != nullptr) tables_->stacks.push_back({known_.stacks.size() - distance, frame});
+      if (!may_keep(sizeof(StackNode))) return;
+      const StackId caller = known_.stacks.size() - distance;
+      if (depths_[caller] == format::kMaxStackDepth)
+        throw PastLimit{format::kMaxStackDepth, "frames in a stack"};
+      depths_.push_back(depths_[caller] + 1);
+      tables_->stacks.push_back({caller, frame});
     } else {
       throw Malformed{};
     }
@@ -97,7 +114,8 @@ class RecordDecoder {
 
   const Symbols& known_;
   Symbols* tables_;
-  uint64_t images_ = 0, time_ns_ = 0;
+  uint64_t images_ = 0, time_ns_ = 0, symbol_bytes_ = 0;
+  std::vector<uint16_t> depths_{0};  // by stack
 };
 
 void check_header(std::string_view bytes, const std::string& name) {
@@ -124,11 +142,18 @@ Trace Trace::open(const std::string& path) {
   const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
   if (!file) throw Error("cannot open {}: {}", path, errno_text());
   const bool is_live = has_writer(fileno(file.get()));  // asked first, since it may finish meanwhile
+  struct stat status {};
+  const uint64_t size = fstat(fileno(file.get()), &status) == 0 ? status.st_size : 0;
   std::string bytes;
   std::array<char, 1 << 16> block{};
   while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
     bytes.append(block.data(), count);
     if (bytes.size() == count) check_header(bytes, path);  // before reading all of some huge other file
+    if (std::max<uint64_t>(size, bytes.size()) > format::kMaxFileBytes) {
+      throw Error("{} is over the limit of {} GiB; any first part of it, cut with `head -c`, is a trace too",
+                  path, format::kMaxFileBytes >> 30);
+    }
+    bytes.reserve(size);
   }
   if (std::ferror(file.get()) != 0) throw Error("cannot read {}: {}", path, errno_text());
   return {std::move(bytes), path, is_live};
@@ -178,6 +203,8 @@ std::string Trace::decode(Symbols* tables, const Visitor& visit) const {
       }
     } catch (const Malformed&) {
       return damaged();
+    } catch (const PastLimit& past) {
+      return fmt::format("the trace goes past the limit of {} {}", past.limit, past.unit);
     }
     offset += packed;
   }

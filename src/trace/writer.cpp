@@ -12,9 +12,7 @@ namespace vramwhy {
 
 TraceWriter::TraceWriter(int descriptor, const Symbols& symbols)
     : descriptor_(descriptor), symbols_(symbols) {
-  std::string header(format::kMagic);
-  header.append(reinterpret_cast<const char*>(&format::kVersion), sizeof format::kVersion);
-  write(header);
+  write(format::header());
 }
 
 void TraceWriter::add(ImageId image, const Event& event) {
@@ -81,6 +79,8 @@ void TraceWriter::flush() {
 }
 
 void TraceWriter::write(std::string_view bytes) {
+  if ((bytes_written_ += bytes.size()) > format::kMaxFileBytes && failure_.empty())
+    failure_ = fmt::format("it has reached the limit of {} GiB", format::kMaxFileBytes >> 30);
   while (!bytes.empty() && failure_.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
     if (written >= 0) {

@@ -33,7 +33,7 @@ class TraceWriter {
   int descriptor_;
   const Symbols& symbols_;
   size_t strings_written_ = 1, frames_written_ = 1, stacks_written_ = 1;
-  uint64_t last_time_ns_ = 0;
+  uint64_t last_time_ns_ = 0, bytes_written_ = 0;
   std::string chunk_;
   std::string failure_;
 };

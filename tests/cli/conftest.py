@@ -3,7 +3,7 @@ import os
 import subprocess
 
 import pytest
-from recording import BUILD, EMULATOR, VRAMWHY, record
+from recording import BUILD, EMULATOR, VRAMWHY, environment, record
 
 FAKES = BUILD / "tests/fake"
 
@@ -37,9 +37,8 @@ class Service:
 
     def __init__(self, prefix, env):
         command = [str(word) for word in (*prefix, BUILD / "tests/growth", "serve")]
-        env = {**os.environ, **{name: str(value) for name, value in env.items()}}
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+        self.process = subprocess.Popen(command, env=environment(env), stdin=pipe, stdout=pipe, stderr=pipe, text=True)
 
     def take(self, mebibytes):
         print(mebibytes, file=self.process.stdin, flush=True)

@@ -4,37 +4,15 @@ import shutil
 import struct
 
 import pytest
+from gpu_code import CUBIN_KIND, FAMILY, ONLY, PTX, PTX_KIND, ZSTD, cache_entry, fatbin
 from recording import BUILD, run, vramwhy
 
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
 
-PTX = """// A comment about .entry points
-.version 7.0
-.target sm_70
-.address_size 64
-.visible .entry blur_3x3() { ret; }
-.visible .entry blur_5x5()
-{
-  .local .align 4 .b8 __local_depot0[8192];
-  ret;
-}
-"""
 SOURCE = """
 template <int N> __global__ void sum(int* x) { volatile int a[N]; a[*x] = 1; *x = a[x[1]]; }
 int main() { sum<4><<<1, 1>>>(0); sum<2048><<<1, 1>>>(0); }
 """
-PTX_KIND, CUBIN_KIND, ZSTD, ONLY, FAMILY = 1, 2, 0x8000, 0x100000, 0x200000
-
-
-def fatbin(*images):
-    """Each image is a kind, a capability and flags. All hold the same bytes."""
-    payload = PTX.encode().ljust(8192, b"\0")
-    layout = "<HHIQIIIIIIQQQ"
-    body = b"".join(
-        struct.pack(layout, kind, 0x101, 64, len(payload), 0, 0, 0, capability, 0, 0, flags, 0, 0) + payload
-        for kind, capability, flags in images
-    )
-    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
 
 
 def inspect(*arguments, status=0):
@@ -132,10 +110,9 @@ def test_dependencies_are_found_without_running_anything(tmp_path):
 
 
 def test_a_cache_entry_is_traced_to_its_binary(tmp_path):
-    key = b"Jan 1 2025HOST64sm_90\n\n" + PTX.encode()
     (tmp_path / "cache/a/c").mkdir(parents=True)
     written(tmp_path, struct.pack("<IIQ", 0x41, 0, 0), "cache/index")
-    written(tmp_path, struct.pack("<IQQQ", 0x41, len(key), 0, 0) + key, "cache/a/c/30db")
+    written(tmp_path, cache_entry(), "cache/a/c/30db")
     written(tmp_path, b"\x41\0\0\0\xff", "cache/a/c/bad")
     binary = written(tmp_path, fatbin((PTX_KIND, 70, 0)))
     whole, damaged = inspect(tmp_path / "cache", binary, status=2)["caches"][0]["entries"]

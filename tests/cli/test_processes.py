@@ -5,13 +5,9 @@ import subprocess
 import time
 
 import pytest
-from recording import BUILD, MIB, VRAMWHY, Recording, only_at, vramwhy
+from recording import BUILD, MIB, VRAMWHY, Recording, environment, only_at, vramwhy
 
 LINKED = BUILD / "tests/linked"
-
-
-def environment(extra):
-    return {**os.environ, **{name: str(value) for name, value in extra.items()}}
 
 
 def test_input_output_and_status_pass_through(tmp_path):

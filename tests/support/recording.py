@@ -17,10 +17,14 @@ EMULATOR = os.environ.get("VRAMWHY_EMULATOR", "").split()
 MIB = 1 << 20
 
 
+def environment(extra):
+    return {**os.environ, **{name: str(value) for name, value in extra.items()}}
+
+
 def run(*command, env=None, timeout=120, **options):
     return subprocess.run(
         [str(word) for word in command],
-        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        env=environment(env or {}),
         capture_output=True,
         text=True,
         errors="replace",

@@ -27,7 +27,7 @@ void queue_backlog(const Evidence& evidence, Findings& findings) {
       if (found.count != 0 && found.count * 2 < most.buffers && found.bytes * 2 < most.bytes) return false;
       if (found.bytes * 2 > finding.bytes || finding.details.empty()) {
         finding.space = found.space;
-        finding.bytes = std::max(found.bytes, most.bytes);
+        finding.bytes = found.bytes > 2 * most.bytes ? found.bytes : most.bytes;
         finding.details = {fmt::format("They come from {}, which does not leak them.", found.element)};
       }
       if (found.verdict != Verdict::Plateau) finding.verdict = Verdict::Inconclusive;

@@ -1,7 +1,7 @@
-// Hooks dlsym, through which most programs reach the driver, and dlclose.
+// Hooks dlsym, through which most programs reach the driver, dlopen and dlclose.
 #include <dlfcn.h>
 
-#include "preload/dlsym_stub.hpp"
+#include "preload/jumping_hook.hpp"
 #include "recorder/cuda/table.hpp"
 #include "recorder/cuda/wrap.hpp"
 #include "recorder/pools/cupy.hpp"
@@ -10,9 +10,13 @@
 #include "recorder/recording.hpp"
 #include "recorder/stack/libraries.hpp"
 
+VRAMWHY_JUMPING_HOOK(dlsym);
+VRAMWHY_JUMPING_HOOK(dlopen);
+
 namespace vramwhy::recorder {
 namespace {
 
+Next<void*(const char*, int)> real_dlopen("dlopen");
 Next<int(void*)> real_dlclose("dlclose");
 
 void* look_up_hooked_function(void* library, const char* symbol) {
@@ -35,6 +39,13 @@ extern "C" __attribute__((used)) DlsymFunction vramwhy_choose_dlsym(void* librar
   }
   const bool hooked = library != RTLD_NEXT && symbol != nullptr && cuda::find_by_symbol(symbol) != nullptr;
   return hooked ? look_up_hooked_function : real_dlsym();
+}
+
+extern "C" __attribute__((used)) auto* vramwhy_choose_dlopen(const char* path, int flags) {
+  if ((flags & RTLD_DEEPBIND) != 0 && (flags & RTLD_NOLOAD) == 0 && path != nullptr) {
+    if (const Recording recording; recording) recording.write_fact(FactKind::DeepBinding, path);
+  }
+  return real_dlopen.get();
 }
 
 VRAMWHY_EXPORT int dlclose(void* library) noexcept {

@@ -8,6 +8,7 @@
 #include "recorder/seen_set.hpp"
 #include "recorder/stack/fork_gate.hpp"
 #include "recorder/stack/libraries.hpp"
+#include "recorder/stack/room.hpp"
 
 extern "C" void vramwhy_forget_frames();  // see scripts/build-libunwind
 
@@ -36,9 +37,7 @@ size_t unwind(uint64_t* frames) {
   return unw_backtrace(reinterpret_cast<void**>(frames), kMaxFrames);
 }
 
-}  // namespace
-
-uint64_t capture_stack(const Recording& recording, Frames wanted) {
+__attribute__((noinline)) uint64_t capture_with_room(const Recording& recording, Frames wanted) {
   std::array<uint64_t, kMaxFrames + kMaxPythonFrames> frames;
   size_t count = unwind(frames.data());
   if (count == 0) return 0;
@@ -57,6 +56,12 @@ uint64_t capture_stack(const Recording& recording, Frames wanted) {
   const std::string_view bytes(reinterpret_cast<const char*>(frames.data()), count * sizeof frames[0]);
   if (recording.write_alone(Event::of(definition, id), bytes)) known_stacks.insert(id);
   return id;
+}
+
+}  // namespace
+
+uint64_t capture_stack(const Recording& recording, Frames wanted) {
+  return has_room_to_unwind() ? capture_with_room(recording, wanted) : 0;
 }
 
 }  // namespace vramwhy::recorder

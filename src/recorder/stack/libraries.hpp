@@ -26,7 +26,7 @@ bool for_each_library(Visitor visit) {
   return dl_iterate_phdr(callback, &visit) != 0;
 }
 
-// Tells the collector what was loaded and unloaded since the last call. dlopen itself is not hooked,
+// Tells the collector what was loaded and unloaded since the last call. dlopen cannot be wrapped,
 // because it searches by its caller's address.
 void report_library_changes(const Recording& recording);
 
