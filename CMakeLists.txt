@@ -1,8 +1,20 @@
+cmake_minimum_required(VERSION 3.14...3.22)
+project(vramwhy VERSION 0.1.0 DESCRIPTION "A memory profiler for CUDA programs" LANGUAGES C CXX)
+
+add_library(vramwhy_headers INTERFACE)
+add_library(vramwhy::headers ALIAS vramwhy_headers)
+set_target_properties(vramwhy_headers PROPERTIES EXPORT_NAME headers)
+target_include_directories(vramwhy_headers INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_link_libraries(vramwhy_headers INTERFACE ${CMAKE_DL_LIBS})
+if(NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  return()  # a project that fetches this one wants the headers alone
+endif()
 cmake_minimum_required(VERSION 3.22)
-project(vramwhy VERSION 0.1.0 LANGUAGES C CXX)
 
 option(VRAMWHY_TESTS "Build the tests, and the examples that need the CUDA toolkit" OFF)
 option(VRAMWHY_WERROR "Treat compiler warnings as errors" OFF)
+option(VRAMWHY_FUZZ "Add the fuzzers alone, without the other tests" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -28,14 +40,14 @@ pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw libelf)
 include(cmake/Libunwind.cmake)
 include(cmake/Parts.cmake)
 
-add_library(vramwhy_headers INTERFACE)
-target_include_directories(vramwhy_headers INTERFACE include)
-target_link_libraries(vramwhy_headers INTERFACE ${CMAKE_DL_LIBS})
-
 add_subdirectory(src)
 add_subdirectory(gst)
 if(VRAMWHY_TESTS)
   include(cmake/Cuda.cmake)
   add_subdirectory(tests)
+  add_subdirectory(bench)
+elseif(VRAMWHY_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 add_subdirectory(examples)
+include(cmake/Install.cmake)

@@ -2,7 +2,8 @@
 PYTHON ?= python3
 PYTEST := /usr/bin/python3 -m pytest
 
-.PHONY: build demo aarch64 test test-aarch64 test-gpu lint format clean configure configure-aarch64
+.PHONY: build demo install packages test test-aarch64 test-gpu test-packages fuzz bench bench-gpu lint format clean \
+  configure configure-aarch64 configure-bench
 
 build: configure
 	cmake --build build --target vramwhy
@@ -10,6 +11,10 @@ build: configure
 configure:
 	@scripts/install-packages build
 	@test -f build/build.ninja || cmake --preset default
+
+PREFIX ?= /usr/local
+install: build
+	cmake --install build --prefix $(PREFIX)
 
 demo: configure
 	@cmake --build build --target vramwhy demo host-leak
@@ -20,14 +25,43 @@ test: configure
 	cmake --preset default -DVRAMWHY_TESTS=ON
 	cmake --build build
 	build/bin/unit_tests --gtest_brief=1
+	setarch -R build/bin/ring_races --gtest_brief=1
 	$(PYTEST)
 
-aarch64: configure-aarch64
-	cmake --build build/aarch64 --target vramwhy
+FUZZ_SECONDS ?= 10
+fuzz:
+	@scripts/install-packages build test fuzz
+	cmake --preset fuzz
+	cmake --build build/fuzz --target fuzzers
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -s tests/fuzz
+
+# ONLY names some of the benchmarks.
+bench: configure-bench
+	scripts/install-memray
+	/usr/bin/python3 bench/run.py $(or $(ONLY),host)
+
+bench-gpu: configure-bench
+	$(PYTHON) bench/run.py $(or $(ONLY),gpu)
+
+configure-bench: configure
+	@scripts/install-packages test bench
+	cmake --preset default -DVRAMWHY_TESTS=ON
+	cmake --build build --target vramwhy benchmarks
+
+ARCHITECTURES ?= x86_64 aarch64
+packages:
+	@scripts/install-packages build packages
+	for architecture in $(ARCHITECTURES); do packaging/build $$architecture || exit; done
+
+test-packages: packages
+	@scripts/install-packages test
+	VRAMWHY_PACKAGES=build/packages $(PYTEST) tests/packages/test_portable.py
 
 configure-aarch64:
 	@scripts/install-packages build test aarch64
-	scripts/fetch-aarch64-libraries
+	scripts/unpack-packages arm64 build/aarch64-libraries libdw1 libdw-dev libelf1 libelf-dev libzstd1 libzstd-dev liblz4-1 \
+	  liblz4-dev zlib1g zlib1g-dev liblzma5 liblzma-dev libbz2-1.0 libfmt9 libfmt-dev libcli11-dev nlohmann-json3-dev \
+	  libgtest-dev libgmock-dev librapidcheck-dev
 	cmake --preset aarch64 -DVRAMWHY_TESTS=ON
 
 # Tests, under qemu, the code that lives inside other programs. With FULL=1 vramwhy itself and the unit tests are
@@ -43,7 +77,7 @@ ifdef FULL
 else
 	cmake --preset default -DVRAMWHY_TESTS=ON
 	cmake --build build --target vramwhy fake_nvml
-	cmake --build $(ARM) --target vramwhy_recorder vramwhy_remedy fake_kernel linked looks_up marks video wasteful plugin old_plugin
+	cmake --build $(ARM) --target vramwhy_recorder vramwhy_remedy fake_kernel linked looks_up marks video wasteful hostile trader plugin old_plugin
 	install -D build/bin/vramwhy $(ARM)/native/vramwhy
 	$(EMULATED) VRAMWHY_NATIVE=$(ARM)/native/vramwhy $(PYTEST) -m emulable -k 'not self_test'
 endif
@@ -56,7 +90,6 @@ test-gpu: configure
 	cmake --build build
 	rm -rf build/recordings
 	$(PYTHON) tests/gpu/scenarios.py build/recordings
-	$(PYTHON) tests/gpu/overhead.py
 	$(PYTHON) tests/gpu/predictions.py
 	$(PYTHON) tests/gpu/listings.py
 	VRAMWHY_RECORDINGS=build/recordings build/bin/unit_tests --gtest_brief=1 --gtest_filter='CapturedIoctls*'

@@ -1,4 +1,4 @@
-# A toolchain file for Jetsons. scripts/fetch-aarch64-libraries fills the folder that it searches.
+# A toolchain file for the tests under qemu. The Makefile fills the folder that it searches.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

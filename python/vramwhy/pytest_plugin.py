@@ -107,7 +107,9 @@ def _record_and_check(item: Any, program: str, options: List[str]) -> List[Any]:
 
 
 def _reports_for(item: Any, marker: Any) -> List[Any]:
-    program = shutil.which(os.environ.get("VRAMWHY", "vramwhy"))
+    # An environment that was not activated has its programs beside its interpreter.
+    folders = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    program = shutil.which(os.environ.get("VRAMWHY", "vramwhy"), path=folders)
     if program is None:
         return [_failure(item, "vramwhy is not on PATH; put it there, or name it in the variable VRAMWHY")]
     if marker is not None and marker.args:

@@ -52,6 +52,8 @@ struct CheckOptions {
 };
 int check_command(const CheckOptions& options);
 
+int explain_command(const std::vector<std::string>& rules);  // none lists them all
+
 int doctor_command();
 
 // The second is the CUDA program that the first records, by running `vramwhy doctor` with this flag.

@@ -156,6 +156,13 @@ CLI::App* add_export(CLI::App& parent, ReportOptions& options) {
   return app;
 }
 
+CLI::App* add_explain(CLI::App& parent, std::vector<std::string>& rules) {
+  CLI::App* app = parent.add_subcommand("explain", "Say what a finding means, and what to do about it");
+  app->add_option("RULE", rules, "As named at the end of a report (default: list them all)");
+  app->footer("Example: vramwhy explain kept-tensors");
+  return app;
+}
+
 CLI::App* add_doctor(CLI::App& parent) {
   CLI::App* app = parent.add_subcommand("doctor", "Say what can be seen on this machine, and why not");
   app->add_flag("--self-test")
@@ -174,6 +181,7 @@ int dispatch(std::vector<std::string> words) {
   CLI::App app("Says where a CUDA program's memory went, and whether it leaks.", "vramwhy");
   app.set_version_flag("--version", "vramwhy " VRAMWHY_VERSION);
   app.require_subcommand(0, 1);
+  app.footer("Example: vramwhy run -- python train.py");
 
   RunOptions run;
   ReportOptions report, exported{.at = ""};
@@ -181,6 +189,7 @@ int dispatch(std::vector<std::string> words) {
   TuneOptions tune;
   InspectFlags inspect;
   std::string file;
+  std::vector<std::string> rules;
   int pid = 0;
   const std::vector<std::pair<const CLI::App*, std::function<int()>>> commands{
       {add_run(app, run), [&] { return run_command(run); }},
@@ -192,6 +201,7 @@ int dispatch(std::vector<std::string> words) {
       {add_top(app, file), [&] { return top_command(file); }},
       {add_ps(app, report, pid), [&] { return ps_command(pid, report); }},
       {add_export(app, exported), [&] { return export_command(exported); }},
+      {add_explain(app, rules), [&] { return explain_command(rules); }},
       {add_doctor(app), [&] { return run_doctor(*app.get_subcommand("doctor")); }}};
 
   const bool is_run = !words.empty() && words.front() == "run";

@@ -4,7 +4,7 @@
 
 #include "diagnose/evidence.hpp"
 
-// One file for each, under rules/. docs/findings.md explains them.
+// One file for each, under rules/. docs/rules explains what they find.
 namespace vramwhy::rules {
 
 using Findings = std::vector<Finding>;

@@ -87,12 +87,14 @@ class Composer {
     add_notice(survivors);
     add_tree();
     add_blind_spots();
+    add_pointer();
     return std::move(document_);
   }
 
   Document findings(const ProcessReport& process) {
     add_faults(process);
     add_advice(process);
+    add_pointer();
     return std::move(document_);
   }
 
@@ -129,10 +131,20 @@ class Composer {
 
   void add_findings(const std::vector<const Finding*>& findings, size_t most) {
     const size_t shown = everything_ ? findings.size() : std::min(findings.size(), most);
-    for (size_t i = 0; i < shown; ++i) document_.emplace_back(notice_for(*findings[i]));
+    for (size_t i = 0; i < shown; ++i) {
+      document_.emplace_back(notice_for(*findings[i]));
+      if (std::find(rules_.begin(), rules_.end(), findings[i]->rule) == rules_.end())
+        rules_.push_back(findings[i]->rule);
+    }
     if (shown < findings.size())
       document_.emplace_back(
           document::Paragraph{count_text(findings.size() - shown, "smaller finding") + ": see --all."});
+  }
+
+  void add_pointer() {
+    if (!rules_.empty())
+      document_.emplace_back(
+          document::Paragraph{fmt::format("More: `vramwhy explain {}`", fmt::join(rules_, " "))});
   }
 
   void add_process(const ProcessReport& process) {
@@ -217,6 +229,7 @@ class Composer {
   const Report& report_;
   bool everything_;
   Document document_;
+  std::vector<std::string> rules_;  // of the findings shown
 };
 
 }  // namespace

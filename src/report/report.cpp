@@ -177,8 +177,11 @@ Report report_trace(const std::string& path, const Moment& moment, const Suppres
   std::vector<Course> courses =
       with_courses ? chart_courses(survey, chosen, wanted) : std::vector<Course>(processes.size());
   const uint64_t first_pid = processes.empty() ? 0 : processes.front().facts().pid;
-  if (!trace.damage().empty()) report.blind_spots.push_back({first_pid, "the rest of the run", trace.damage()});
-  if (report.live) report.blind_spots.push_back({first_pid, "the rest of the run", "the trace is still being written", false});
+  if (!trace.damage().empty())
+    report.blind_spots.push_back({first_pid, "the rest of the run", trace.damage()});
+  if (report.live)
+    report.blind_spots.push_back(
+        {first_pid, "the rest of the run", "the trace is still being written", false});
   for (ImageId image = 0; image < processes.size(); ++image) {
     const ProcessLedger& process = processes[image];
     // A shell or launcher that became the real program is not worth a mention.

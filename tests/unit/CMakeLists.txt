@@ -10,3 +10,7 @@ target_compile_options(unit_tests PRIVATE -O1)
 target_compile_definitions(unit_tests PRIVATE RECORDINGS="${PROJECT_SOURCE_DIR}/tests/recordings")
 target_link_libraries(unit_tests PRIVATE vramwhy_collector vramwhy_report GTest::gtest_main ZLIB::ZLIB ${RAPIDCHECK})
 target_include_directories(unit_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+
+add_executable(ring_races ring_test.cpp)
+target_compile_options(ring_races PRIVATE -O1 -g -fsanitize=thread)
+target_link_libraries(ring_races PRIVATE vramwhy_ring GTest::gtest_main -fsanitize=thread)

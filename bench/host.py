@@ -1,0 +1,109 @@
+"""The benchmarks that need no GPU."""
+
+import json
+import os
+import statistics
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from turns import BUILD, MIB, ROOT, VRAMWHY, Command, Rivals, Worker, compare, cost_of, duration, new_path, recorded, spread, time_in_turns
+
+RECORDING = ROOT / "tests/recordings/resnet-healthy.vramwhy"
+
+
+def beside_heaptrack(command: Command) -> dict[str, Callable[[], Command]]:
+    return {
+        "bare": lambda: command,
+        "vramwhy": lambda: recorded(command),
+        "heaptrack": lambda: ["heaptrack", "-o", new_path(), *command],
+    }
+
+
+def heap() -> None:
+    for threads in (1, len(os.sched_getaffinity(0))):
+        with Rivals(beside_heaptrack([BUILD / "bench/heap", threads]), copies=3) as rivals:
+            compare(f"malloc + free, on {threads} thread(s)", rivals.measure(rounds=9))
+
+
+def python() -> None:
+    with_memray = BUILD / "memray/bin/python"
+    command = [with_memray if with_memray.exists() else sys.executable, ROOT / "bench/workloads/objects.py"]
+    commands = beside_heaptrack(command)
+    if with_memray.exists():
+        commands["memray"] = lambda: [with_memray, "-m", "memray", "run", "-o", new_path(), command[1]]
+    with Rivals(commands, copies=5) as rivals:
+        compare("allocation-heavy Python", rivals.measure(rounds=11, warm_up=4))
+
+
+def program_of(worker: Worker) -> int:
+    pid = worker.process.pid
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return int(children[0]) if children else pid
+
+
+def compare_memory(title: str, workers: list[tuple[str, Worker]]) -> None:
+    print(f"\nmemory of {title}, in MiB")
+    for name in ("bare", "vramwhy"):
+        pids = [program_of(worker) for each, worker in workers if each == name]
+        views = [json.loads(cost_of([VRAMWHY, "ps", pid, "--format", "json"]).output)["processes"][0] for pid in pids]
+        figures = [spread([(view[key] or 0) / MIB for view in views], "{:.1f}".format) for key in ("resident_bytes", "gpu_bytes")]
+        print(f"  {name:18} host {figures[0]}   GPU {figures[1]}", flush=True)
+
+
+def memory() -> None:
+    programs: dict[str, Command] = {
+        "the malloc loop on 16 threads": [BUILD / "bench/heap", 16],
+        "allocation-heavy Python": [sys.executable, ROOT / "bench/workloads/objects.py"],
+    }
+    for title, command in programs.items():
+        commands = beside_heaptrack(command)
+        del commands["heaptrack"]
+        with Rivals(commands, copies=3) as rivals:
+            rivals.measure(rounds=10)
+            compare_memory(title, rivals.workers)
+
+
+def start_up() -> None:
+    compare("the whole of a program that does nothing", time_in_turns(beside_heaptrack(["/bin/true"]), rounds=21))
+
+
+def report() -> None:
+    seconds = [cost_of([VRAMWHY, "report", RECORDING]).seconds for _ in range(5)]
+    print(f"\nthe report on ResNet-50 training: {spread(seconds)}")
+
+
+def scaling() -> None:
+    print("\nrecording and reporting ten times as much")
+    sizes = {  # blocks, sites, threads, processes
+        "events": ((100_000, 10, 1, 1), (1_000_000, 10, 1, 1)),
+        "sites": ((20_000, 100, 1, 1), (200_000, 1000, 1, 1)),
+        "threads": ((2000, 10, 20, 1), (2000, 10, 200, 1)),
+        "processes": ((2000, 10, 1, 20), (2000, 10, 1, 200)),
+    }
+    for name, pair in sizes.items():
+        rounds = [[cost_of(recorded([BUILD / "bench/load", *size])) for size in pair] for _ in range(3)]
+        time = spread([large.seconds / small.seconds for small, large in rounds], "{:.1f}".format)
+        peak = spread([large.peak_bytes / small.peak_bytes for small, large in rounds], "{:.1f}".format)
+        largest = statistics.median(large.seconds for _, large in rounds)
+        print(f"  {name:18} time x{time:22} memory x{peak:20} to {duration(largest)}", flush=True)
+
+
+def day() -> None:
+    trace, page = new_path(), new_path()
+    slowdown = os.environ.get("SLOWDOWN", 10)
+    replay = cost_of([BUILD / "bench/replay", RECORDING, trace, 24, slowdown])
+    print(f"\n24 hours of training, replayed from {int(replay.output):,} events")
+    print(f"  trace              {trace.stat().st_size / MIB:.0f} MiB")
+    print(f"  collector          {replay.peak_bytes / MIB:.0f} MiB")
+    for name, options in (("report", []), ("page", ["--format", "html"])):
+        cost = cost_of([VRAMWHY, "report", trace, *options, "-o", page])
+        print(f"  {name:18} {duration(cost.seconds)}, {cost.peak_bytes / MIB:.0f} MiB, to write {page.stat().st_size >> 10} KiB")
+
+
+def ranks() -> None:
+    cost = cost_of([VRAMWHY, "report", *[RECORDING] * 256])
+    print(f"\nthe report on 256 ranks of ResNet-50 training: {duration(cost.seconds)}, {cost.peak_bytes / MIB:.0f} MiB")
+
+
+BENCHMARKS = (heap, python, memory, start_up, report, scaling, day, ranks)
