@@ -1,6 +1,7 @@
-# Each target installs the packages that it lacks. PYTHON is the interpreter that `test-gpu` records.
+# Each target installs the packages that it lacks. PYTHON is the interpreter that the GPU targets record.
 PYTHON ?= python3
 PYTEST := /usr/bin/python3 -m pytest
+export RC_PARAMS ?= seed=1
 
 .PHONY: build demo install packages test test-aarch64 test-gpu test-packages fuzz bench bench-gpu lint format clean \
   configure configure-aarch64 configure-bench
@@ -29,8 +30,8 @@ test: configure
 	$(PYTEST)
 
 FUZZ_SECONDS ?= 10
-fuzz:
-	@scripts/install-packages build test fuzz
+fuzz: build
+	@scripts/install-packages test fuzz
 	cmake --preset fuzz
 	cmake --build build/fuzz --target fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -s tests/fuzz
@@ -55,7 +56,7 @@ packages:
 
 test-packages: packages
 	@scripts/install-packages test
-	VRAMWHY_PACKAGES=build/packages $(PYTEST) tests/packages/test_portable.py
+	ARCHITECTURES="$(ARCHITECTURES)" VRAMWHY_PACKAGES=build/packages $(PYTEST) tests/packages/test_portable.py
 
 configure-aarch64:
 	@scripts/install-packages build test aarch64

@@ -15,7 +15,7 @@ install(FILES ${PROJECT_BINARY_DIR}/vramwhy-config-version.cmake DESTINATION sha
 set(manual share/doc/vramwhy)
 install(FILES docs/vramwhy.1 DESTINATION share/man/man1)
 install(FILES README.md LICENSE DESTINATION ${manual})
-install(DIRECTORY docs DESTINATION ${manual} PATTERN *.1 EXCLUDE)
+install(DIRECTORY docs examples DESTINATION ${manual} PATTERN *.1 EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 # The licences of what is linked in, as the distribution states them.
 install(FILES ${PROJECT_BINARY_DIR}/libunwind/COPYING RENAME libunwind DESTINATION ${manual}/licences)

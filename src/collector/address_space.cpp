@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "ledger/code_origins.hpp"
+#include "trace/ranges.hpp"
 
 namespace vramwhy {
 namespace {
@@ -42,9 +43,7 @@ LoadedFile& FileCache::open(int pid, const std::string& path, const event::Libra
 }
 
 const AddressSpace::Library* AddressSpace::library_at(uint64_t address) const {
-  const auto after = libraries_.upper_bound(address);
-  return after == libraries_.begin() || address >= std::prev(after)->second.end ? nullptr
-                                                                                : &std::prev(after)->second;
+  return range_holding(libraries_, address, [](const auto& entry) { return entry.second.end; });
 }
 
 std::pair<StringId, Bytes> AddressSpace::file_bytes_at(uint64_t address) const {

@@ -4,6 +4,7 @@
 
 #include "ledger/code_origins.hpp"
 #include "ring/handover.hpp"
+#include "trace/ranges.hpp"
 
 namespace vramwhy {
 namespace {
@@ -14,8 +15,7 @@ using Ranges = std::map<uint64_t, uint64_t>;  // start to end
 constexpr uint64_t kLargestGuardBytes = 1 << 20, kSmallestStackBytes = 16 << 10;
 
 bool holds(const Ranges& ranges, uint64_t address) {
-  const auto after = ranges.upper_bound(address);
-  return after != ranges.begin() && address < std::prev(after)->second;
+  return range_holding(ranges, address, [](const auto& entry) { return entry.second; }) != nullptr;
 }
 
 class Residency {

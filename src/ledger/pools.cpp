@@ -1,4 +1,5 @@
 #include "ledger/pools.hpp"
+#include "trace/ranges.hpp"
 
 namespace vramwhy {
 
@@ -34,10 +35,8 @@ std::vector<PoolUse> PoolRows::finish(RowSet& rows) {
       continue;
     }
     for (const Object* block : pool.live) {
-      const auto after = pool.segments.upper_bound(block->handle);
-      if (after == pool.segments.begin()) continue;
-      auto& [start, segment] = *std::prev(after);
-      if (block->handle < start + segment.bytes) segment.live += static_cast<int64_t>(block->bytes);
+      const auto end_of = [](const auto& entry) { return entry.first + entry.second.bytes; };
+      if (auto* segment = range_holding(pool.segments, block->handle, end_of)) segment->live += static_cast<int64_t>(block->bytes);
     }
     for (const auto& [start, segment] : pool.segments)
       use.fragmented_bytes += segment.live == 0 ? 0 : segment.bytes - segment.live;

@@ -2,6 +2,7 @@
 
 #include "ledger/code_origins.hpp"
 #include "trace/text.hpp"
+#include "trace/ranges.hpp"
 
 namespace vramwhy {
 namespace {
@@ -118,10 +119,7 @@ void ProcessFacts::apply(const Event& event, const Symbols& symbols) {
 bool ProcessFacts::uses_glibc_heap() const { return !is_allocator_library(allocator); }
 
 const ProcessFacts::Library* ProcessFacts::find_library(uint64_t address) const {
-  const auto after = libraries.upper_bound(address);
-  return after == libraries.begin() || address >= std::prev(after)->second.load.end
-             ? nullptr
-             : &std::prev(after)->second;
+  return range_holding(libraries, address, [](const auto& entry) { return entry.second.load.end; });
 }
 
 StringId ProcessFacts::library_at(uint64_t address) const {

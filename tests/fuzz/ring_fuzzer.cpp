@@ -30,7 +30,7 @@ void write_record(ring::Layout& ring, FuzzedDataProvider& input, uint64_t time_n
   ring::try_write(ring, event, payload);
 }
 
-Batch through_a_ring(FuzzedDataProvider input) {
+Batch through_a_ring(FuzzedDataProvider& input) {
   static ring::Layout ring;
   static ring::Reader reader(ring);
   for (uint64_t time_ns = 0; input.remaining_bytes() != 0; time_ns += uint64_t{1} << next_word(input) % 38)

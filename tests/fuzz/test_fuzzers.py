@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from gpu_code import CUBIN_KIND, PTX_KIND, ZSTD, cache_entry, fatbin
-from recording import BUILD, ROOT, run, stored
+from recording import BUILD, ROOT, record, run
 
 FOLDER = BUILD / "fuzz"
 SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
@@ -25,7 +25,7 @@ def compiled(tmp_path):
 
 def seeds(name, tmp_path):
     if name == "trace":
-        return [(ROOT / "tests/traces/small.vramwhy").read_bytes(), stored("demo").read_bytes()[:4096]]
+        return [record(tmp_path / "t", "true").path.read_bytes()]
     if name == "fatbin":
         images = (PTX_KIND, 70, 0), (CUBIN_KIND, 87, 0), (PTX_KIND, 80, ZSTD)
         return [*(fatbin(image) for image in images), *compiled(tmp_path)]
@@ -44,6 +44,8 @@ def test_no_input_crashes_or_stalls_it(tmp_path, name):
         corpus,
         *limits,
         "-seed=1",
+        "-print_funcs=0",
+        "-entropic=0",
         f"-artifact_prefix={FOLDER}/",
         cwd=tmp_path,
         timeout=SECONDS + 300,

@@ -29,12 +29,14 @@ struct Summary {
 
 class Folding : public testing::Test {
  protected:
-  void add(const Event& event) {
+  void add(Event event) {
+    event.time_ns = time_ns;
     whole->add(event);
     folder->add(0, event);
   }
 
   void restart() {
+    time_ns = 0;
     whole.emplace(symbols);
     folded.emplace(symbols);
     folder.emplace(blamer, [&](ImageId, const Event& event) { folded->add(event); });
@@ -45,6 +47,7 @@ class Folding : public testing::Test {
   Blamer blamer{symbols};
   std::optional<Summary> whole, folded;
   std::optional<Folder> folder;
+  uint64_t time_ns = 0;
 };
 
 TEST_F(Folding, KeepsTotalsPeaksAndCheckpoints) {
@@ -62,6 +65,25 @@ TEST_F(Folding, KeepsTotalsPeaksAndCheckpoints) {
     folder->flush();
     RC_ASSERT(std::tie(folded->at_marks, folded->peak, folded->last, folded->made) ==
               std::tie(whole->at_marks, whole->peak, whole->last, whole->made));
+  }));
+}
+
+TEST_F(Folding, KeepsTheTotalsAndPeaksOfAnOldProcess) {
+  EXPECT_TRUE(rc::check([&](const std::vector<uint16_t>& steps) {
+    restart();
+    std::array<bool, 8> alive{};
+    time_ns = 3600'000'000'000;
+    for (const uint16_t step : steps) {
+      const uint64_t slot = step % alive.size();
+      const ObjectKind kind = slot % 2 == 0 ? ObjectKind::Buffer : ObjectKind::PoolBlock;
+      time_ns += step * 100'000ULL;
+      if (step % 29 == 0) folder->flush();
+      add(alive[slot] ? Event::of(event::Release{kind, slot}) : Event::of(event::Create{kind, slot, step, kGpu}));
+      alive[slot] = !alive[slot];
+    }
+    add(Event::of(event::ProcessEnd{}));
+    folder->flush();
+    RC_ASSERT(std::tie(folded->peak, folded->last, folded->made) == std::tie(whole->peak, whole->last, whole->made));
   }));
 }
 

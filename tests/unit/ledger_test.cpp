@@ -2,6 +2,7 @@
 
 #include "ledger/survey.hpp"
 #include "synthetic_run.hpp"
+#include <rapidcheck.h>
 
 namespace vramwhy {
 namespace {
@@ -128,6 +129,32 @@ TEST_F(GpuLedger, AStreamOrderedBufferIsChargedItsSizeAndTheRestOfThePoolIsIdle)
   EXPECT_EQ(now().rows.at(1).kind, RowKind::IdlePool);
   run.add(event::Release{ObjectKind::Buffer, 60});
   EXPECT_EQ(now().rows.at(0).bytes, 224 * kMiB);
+}
+
+TEST_F(GpuLedger, RowsSumToTheBlocksThatAreAlive) {
+  constexpr std::array kRoles{CallRole::Context, CallRole::Buffer, CallRole::Launch, CallRole::Pool, CallRole::Code};
+  constexpr std::array kKinds{ObjectKind::Buffer, ObjectKind::AsyncBuffer, ObjectKind::Stream, ObjectKind::Module};
+  std::map<uint64_t, uint64_t> alive;  // it carries over, so each case starts from the last one's state
+  EXPECT_TRUE(rc::check([&](const std::vector<uint16_t>& steps) {
+    for (const uint16_t step : steps) {
+      const uint64_t handle = 10 + step % 7, mebibytes = 2 + step % 64 * 2;
+      const ObjectKind kind = kKinds[handle % kKinds.size()];
+      if (alive.erase(handle) != 0) {
+        if (step % 3 != 0) run.add(event::Release{kind, handle << 32});
+        run.add(event::BackingFree{kClient, handle});
+        continue;
+      }
+      run.add(event::CallBegin{kRoles[step % kRoles.size()]});
+      block(handle, alive[handle] = mebibytes);
+      run.add(event::Create{kind, handle << 32, step * 1000U % (mebibytes * kMiB), kGpu}, run.line(handle));
+      run.add(event::CallEnd{});
+    }
+    int64_t blocks = 0, rows = 0;
+    for (const auto& [handle, mebibytes] : alive) blocks += mebibytes * kMiB;
+    RC_PRE(blocks != 0);
+    for (const Row& row : now().rows) rows += row.bytes;
+    RC_ASSERT(rows == blocks);
+  }));
 }
 
 }  // namespace
