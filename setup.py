@@ -42,8 +42,13 @@ class BuildWithProgram(build_py):
             ]
 
 
+WORK.mkdir(parents=True, exist_ok=True)
 platform = os.environ.get("VRAMWHY_PLATFORM", sysconfig.get_platform()) if HAS_PROGRAM else "any"
 setup(
     cmdclass={"build_py": BuildWithProgram},
-    options={"build": {"build_base": str(WORK)}, "bdist_wheel": {"plat_name": platform}},
+    options={
+        "build": {"build_base": str(WORK)},
+        "egg_info": {"egg_base": str(WORK)},
+        "bdist_wheel": {"plat_name": platform},
+    },
 )

@@ -2,22 +2,37 @@
 
 import json
 import os
+import shutil
 import statistics
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from turns import BUILD, MIB, ROOT, VRAMWHY, Command, Rivals, Worker, compare, cost_of, duration, new_path, recorded, spread, time_in_turns
+from turns import (
+    BUILD,
+    MIB,
+    ROOT,
+    VRAMWHY,
+    Command,
+    Rivals,
+    Worker,
+    compare,
+    cost_of,
+    duration,
+    new_path,
+    recorded,
+    spread,
+    time_in_turns,
+)
 
 RECORDING = ROOT / "tests/recordings/resnet-healthy.vramwhy"
 
 
 def beside_heaptrack(command: Command) -> dict[str, Callable[[], Command]]:
-    return {
-        "bare": lambda: command,
-        "vramwhy": lambda: recorded(command),
-        "heaptrack": lambda: ["heaptrack", "-o", new_path(), *command],
-    }
+    commands = {"bare": lambda: command, "vramwhy": lambda: recorded(command)}
+    if shutil.which("heaptrack"):
+        commands["heaptrack"] = lambda: ["heaptrack", "-o", new_path(), *command]
+    return commands
 
 
 def heap() -> None:
@@ -46,8 +61,14 @@ def compare_memory(title: str, workers: list[tuple[str, Worker]]) -> None:
     print(f"\nmemory of {title}, in MiB")
     for name in ("bare", "vramwhy"):
         pids = [program_of(worker) for each, worker in workers if each == name]
-        views = [json.loads(cost_of([VRAMWHY, "ps", pid, "--format", "json"]).output)["processes"][0] for pid in pids]
-        figures = [spread([(view[key] or 0) / MIB for view in views], "{:.1f}".format) for key in ("resident_bytes", "gpu_bytes")]
+        views = [
+            json.loads(cost_of([VRAMWHY, "ps", pid, "--format", "json"]).output)["processes"][0]
+            for pid in pids
+        ]
+        figures = [
+            spread([(view[key] or 0) / MIB for view in views], "{:.1f}".format)
+            for key in ("resident_bytes", "gpu_bytes")
+        ]
         print(f"  {name:18} host {figures[0]}   GPU {figures[1]}", flush=True)
 
 
@@ -58,14 +79,16 @@ def memory() -> None:
     }
     for title, command in programs.items():
         commands = beside_heaptrack(command)
-        del commands["heaptrack"]
+        commands.pop("heaptrack", None)
         with Rivals(commands, copies=3) as rivals:
             rivals.measure(rounds=10)
             compare_memory(title, rivals.workers)
 
 
 def start_up() -> None:
-    compare("the whole of a program that does nothing", time_in_turns(beside_heaptrack(["/bin/true"]), rounds=21))
+    compare(
+        "the whole of a program that does nothing", time_in_turns(beside_heaptrack(["/bin/true"]), rounds=21)
+    )
 
 
 def report() -> None:
@@ -98,12 +121,16 @@ def day() -> None:
     print(f"  collector          {replay.peak_bytes / MIB:.0f} MiB")
     for name, options in (("report", []), ("page", ["--format", "html"])):
         cost = cost_of([VRAMWHY, "report", trace, *options, "-o", page])
-        print(f"  {name:18} {duration(cost.seconds)}, {cost.peak_bytes / MIB:.0f} MiB, to write {page.stat().st_size >> 10} KiB")
+        print(
+            f"  {name:18} {duration(cost.seconds)}, {cost.peak_bytes / MIB:.0f} MiB, to write {page.stat().st_size >> 10} KiB"
+        )
 
 
 def ranks() -> None:
     cost = cost_of([VRAMWHY, "report", *[RECORDING] * 256])
-    print(f"\nthe report on 256 ranks of ResNet-50 training: {duration(cost.seconds)}, {cost.peak_bytes / MIB:.0f} MiB")
+    print(
+        f"\nthe report on 256 ranks of ResNet-50 training: {duration(cost.seconds)}, {cost.peak_bytes / MIB:.0f} MiB"
+    )
 
 
 BENCHMARKS = (heap, python, memory, start_up, report, scaling, day, ranks)

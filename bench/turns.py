@@ -91,7 +91,9 @@ def cost_of(command: Command) -> Cost:
     output, errors = new_path(), new_path()
     with output.open("w") as out, errors.open("w") as err:
         start = time.perf_counter()
-        process = subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+        process = subprocess.Popen(
+            [str(word) for word in command], stdin=subprocess.DEVNULL, stdout=out, stderr=err
+        )
         _, process.returncode, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
     if process.returncode != 0:
@@ -105,7 +107,9 @@ def time_in_turns(commands: dict[str, Callable[[], Command]], rounds: int) -> Sa
 
 
 def duration(seconds: float) -> str:
-    scale, unit = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "us")) if abs(seconds) >= pair[0]), (1e-9, "ns"))
+    scale, unit = next(
+        (pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "us")) if abs(seconds) >= pair[0]), (1e-9, "ns")
+    )
     return f"{seconds / scale:.3g} {unit}"
 
 
@@ -119,4 +123,6 @@ def compare(title: str, samples: Samples) -> None:
     for name, seconds in samples.items():
         ratios = spread([each / bare for each in seconds], "{:.3f}".format)
         added = spread([each - bare for each in seconds])
-        print(f"  {name:18} {duration(statistics.median(seconds)):>9}   x{ratios:28} adds {added}", flush=True)
+        print(
+            f"  {name:18} {duration(statistics.median(seconds)):>9}   x{ratios:28} adds {added}", flush=True
+        )

@@ -3,7 +3,7 @@
 set(VRAMWHY_LIBUNWIND_SOURCE "" CACHE FILEPATH "A libunwind release tarball; fetched with apt when empty")
 
 set(unwind_prefix ${PROJECT_BINARY_DIR}/libunwind)
-if(NOT EXISTS ${unwind_prefix}/lib/libunwind.a)
+if(NOT EXISTS ${unwind_prefix}/lib/libunwind.a OR NOT EXISTS ${unwind_prefix}/COPYING)
   message(STATUS "Building libunwind for the recorder")
   execute_process(
     COMMAND ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} OBJCOPY=${CMAKE_OBJCOPY}

@@ -13,6 +13,8 @@ function(vramwhy_part folder)
   add_library(vramwhy_${folder} STATIC ${sources})
   vramwhy_expose_folder(vramwhy_${folder} PUBLIC ${folder})
   target_link_libraries(vramwhy_${folder} PUBLIC ${ARGN})
+  # Sizes come from files and rings, and a nonsensical one must give no worse than a nonsensical figure.
+  target_compile_options(vramwhy_${folder} PRIVATE -fwrapv)
   # Most of a file's time goes on the headers that all share. So a part's private names must be unique in it.
   set_target_properties(vramwhy_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 endfunction()

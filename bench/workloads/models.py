@@ -11,7 +11,9 @@ import transformers
 resnet = torchvision.models.resnet50().cuda()
 optimizer = torch.optim.Adam(resnet.parameters())
 images = torch.randn(16, 3, 224, 224, device="cuda")
-gpt2 = transformers.GPT2LMHeadModel(transformers.GPT2Config(bos_token_id=None, eos_token_id=None)).cuda().eval()
+gpt2 = (
+    transformers.GPT2LMHeadModel(transformers.GPT2Config(bos_token_id=None, eos_token_id=None)).cuda().eval()
+)
 prompt = torch.randint(1000, (1, 32), device="cuda")
 if sys.argv[1:] == ["history"]:
     torch.cuda.memory._record_memory_history(max_entries=100_000)

@@ -36,7 +36,8 @@ std::vector<PoolUse> PoolRows::finish(RowSet& rows) {
     }
     for (const Object* block : pool.live) {
       const auto end_of = [](const auto& entry) { return entry.first + entry.second.bytes; };
-      if (auto* segment = range_holding(pool.segments, block->handle, end_of)) segment->live += static_cast<int64_t>(block->bytes);
+      if (auto* segment = range_holding(pool.segments, block->handle, end_of))
+        segment->live += static_cast<int64_t>(block->bytes);
     }
     for (const auto& [start, segment] : pool.segments)
       use.fragmented_bytes += segment.live == 0 ? 0 : segment.bytes - segment.live;

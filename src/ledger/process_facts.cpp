@@ -1,8 +1,8 @@
 #include "ledger/process_facts.hpp"
 
 #include "ledger/code_origins.hpp"
-#include "trace/text.hpp"
 #include "trace/ranges.hpp"
+#include "trace/text.hpp"
 
 namespace vramwhy {
 namespace {

@@ -1,3 +1,5 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Libunwind.cmake)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(vramwhy_recorder SHARED ${sources})
 vramwhy_expose_folder(vramwhy_recorder PRIVATE recorder)

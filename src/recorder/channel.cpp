@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include <algorithm>
 #include "recorder/kernel.hpp"
 #include "recorder/seen_set.hpp"
 #include "ring/handover.hpp"
@@ -13,6 +14,7 @@ namespace {
 
 constexpr uint64_t kFullRingPatienceNs = 2'000'000'000;
 constexpr long kPollNs = 200'000;
+constexpr uint64_t kLongWaitNs = 400'000'000;
 constexpr int kWipeOnFork = 18;  // MADV_WIPEONFORK, which old headers lack
 constexpr unsigned kCloseOnExecAndSealable = 3;
 
@@ -90,11 +92,16 @@ bool collector_is_gone(const ring::Layout& layout) {
   return true;
 }
 
+// Ever longer, or hundreds of waiters would starve the collector that they wait for.
+void pause_since(uint64_t start_ns) {
+  kernel::sleep_ns(kPollNs + static_cast<long>(std::min(kernel::now_ns() - start_ns, kLongWaitNs) / 8));
+}
+
 bool write_when_room(ring::Layout& layout, const Event& event, std::string_view payload) {
-  const uint64_t deadline = kernel::now_ns() + kFullRingPatienceNs;
+  const uint64_t start_ns = kernel::now_ns(), deadline = start_ns + kFullRingPatienceNs;
   // One wait per stall: while the collector stands still, later events are dropped at once.
   while (layout.tail.load() != stalled_tail.load() && !collector_is_gone(layout)) {
-    kernel::sleep_ns(kPollNs);
+    pause_since(start_ns);
     if (ring::try_write(layout, event, payload)) return true;
     if (kernel::now_ns() > deadline) stalled_tail.store(layout.tail.load());
   }
@@ -137,10 +144,10 @@ void await_readings(uint64_t patience_ns, bool thorough) {
   if (layout == nullptr || layout->tail.load() == stalled_tail.load()) return;
   if (thorough) layout->thorough_requested.store(layout->readings_requested.load() + 1);
   const uint64_t request = layout->readings_requested.fetch_add(1) + 1;
-  const uint64_t deadline = kernel::now_ns() + patience_ns, tail = layout->tail.load();
+  const uint64_t start_ns = kernel::now_ns(), deadline = start_ns + patience_ns, tail = layout->tail.load();
   while (layout->readings_served.load() < request && kernel::now_ns() < deadline &&
          !collector_is_gone(*layout)) {
-    kernel::sleep_ns(kPollNs);
+    pause_since(start_ns);
   }
   // A collector that has read nothing in all that time is not waited for again until it does.
   if (patience_ns >= kFullRingPatienceNs && kernel::now_ns() >= deadline && tail != layout->head.load())

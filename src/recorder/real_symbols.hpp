@@ -29,8 +29,11 @@ class Next {
  public:
   explicit constexpr Next(const char* symbol) : symbol_(symbol) {}
 
+  // Null until it has been looked up.
+  [[nodiscard]] Function* known() const { return function_.load(std::memory_order_relaxed); }
+
   Function* get() {
-    Function* function = function_.load(std::memory_order_relaxed);
+    Function* function = known();
     return function != nullptr ? function : look_up();
   }
 

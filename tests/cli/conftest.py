@@ -38,7 +38,9 @@ class Service:
     def __init__(self, prefix, env):
         command = [str(word) for word in (*prefix, BUILD / "tests/growth", "serve")]
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(command, env=environment(env), stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+        self.process = subprocess.Popen(
+            command, env=environment(env), stdin=pipe, stdout=pipe, stderr=pipe, text=True
+        )
 
     def take(self, mebibytes):
         print(mebibytes, file=self.process.stdin, flush=True)

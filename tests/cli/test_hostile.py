@@ -20,7 +20,9 @@ SCENARIOS = [
     pytest.param("reload", marks=pytest.mark.emulable),
     "deep-binding",
 ]
-needs_mounts = pytest.mark.skipif(run("unshare", "-rm", "true").returncode != 0, reason="needs user namespaces")
+needs_mounts = pytest.mark.skipif(
+    run("unshare", "-rm", "true").returncode != 0, reason="needs user namespaces"
+)
 
 
 def kept_bytes(recording):
@@ -35,14 +37,18 @@ def with_small_filesystem(folder, size, script):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_the_program_is_unharmed_and_still_seen(recorded, scenario):
     recording = recorded("hostile", scenario, LD_PRELOAD="")
-    assert (recording.status, recording.stdout) == (0, run(*EMULATOR, HOSTILE, scenario).stdout), recording.stderr
+    assert (recording.status, recording.stdout) == (0, run(*EMULATOR, HOSTILE, scenario).stdout), (
+        recording.stderr
+    )
     assert recording.stdout.endswith("kept\n")
     assert kept_bytes(recording) >= 8 * MIB
     assert not recording.leaks()
 
 
 def test_a_deeply_bound_library_is_a_blind_spot(recorded):
-    assert "libtrader.so: it was opened with RTLD_DEEPBIND" in recorded("hostile", "deep-binding").blind_spots()
+    assert (
+        "libtrader.so: it was opened with RTLD_DEEPBIND" in recorded("hostile", "deep-binding").blind_spots()
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -82,7 +88,9 @@ def test_a_trace_is_private_even_over_a_public_file_and_nothing_else_is_left(tmp
     (trace := tmp_path / "t").write_text("old")
     trace.chmod(0o666)
     shared_before = set(os.listdir("/dev/shm"))
-    vramwhy("run", "-o", trace, "--", HOSTILE, "reload", env={"TMPDIR": tmp_path, "HOME": tmp_path}, cwd=tmp_path)
+    vramwhy(
+        "run", "-o", trace, "--", HOSTILE, "reload", env={"TMPDIR": tmp_path, "HOME": tmp_path}, cwd=tmp_path
+    )
     assert stat.S_IMODE(trace.stat().st_mode) == 0o600
     assert os.listdir(tmp_path) == ["t"]
     assert set(os.listdir("/dev/shm")) <= shared_before

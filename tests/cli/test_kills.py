@@ -27,7 +27,9 @@ def try_kill(seed, folder, env):
     moment = chance.choice([chance.uniform(0, 0.05), *[chance.uniform(0, 2.7)] * 4])
     trace = folder / f"{seed}.vramwhy"
     command = [VRAMWHY, "run", "-o", trace, "--", BUILD / "tests/ticker"]
-    collector = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    collector = subprocess.Popen(
+        command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    )
     time.sleep(moment)
     killed_at = time.monotonic()
     if "program" in victims:

@@ -6,7 +6,9 @@ import shutil
 import pytest
 from recording import ROOT, record, run
 
-PYTHON_TESTS = "test_threading_local test_mmap test_fork1 test_wait4 test_gc test_generators test_json test_zlib"
+PYTHON_TESTS = (
+    "test_threading_local test_mmap test_fork1 test_wait4 test_gc test_generators test_json test_zlib"
+)
 SCRIPTS = {
     "git": f"git init -q . && cp -r {ROOT}/src . && git add . && git commit -qm one && git gc -q && git fsck"
     " && git rev-parse HEAD && git grep -c vramwhy",

@@ -17,7 +17,12 @@ def compiled(tmp_path):
     if not shutil.which("nvcc"):
         return []
     source = ROOT / "tests/gpu/programs/recursion.cu"
-    choices = [["-cubin"], ["-fatbin"], ["-fatbin", "-Xfatbin=-compress-all"], ["-fatbin", "--compress-mode=speed"]]
+    choices = [
+        ["-cubin"],
+        ["-fatbin"],
+        ["-fatbin", "-Xfatbin=-compress-all"],
+        ["-fatbin", "--compress-mode=speed"],
+    ]
     for number, flags in enumerate(choices):
         run("nvcc", *flags, source, "-o", tmp_path / f"{number}.code")
     return [path.read_bytes() for path in tmp_path.glob("*.code")]

@@ -19,7 +19,7 @@ CAN_MOUNT = run("unshare", "-rm", "true").returncode == 0
 
 def succeed(*command, **options):
     result = run(*command, **{"timeout": 900, **options})
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == 0, (result.stdout + result.stderr)[-4000:]
     return result.stdout
 
 
@@ -42,9 +42,22 @@ def first_leak(program, command, folder, env=None):
 def check_tree(prefix, folder, compiler="g++", emulator=(), env=None):
     """It finds the leak of a C++ program that was built against its headers."""
     source = ROOT / "examples/demo/host_leak.cpp"
-    succeed(compiler, "-g", "-static-libstdc++", "-static-libgcc", f"-I{prefix}/include", source, "-ldl", "-o", folder / "leak")
+    succeed(
+        compiler,
+        "-g",
+        "-static-libstdc++",
+        "-static-libgcc",
+        f"-I{prefix}/include",
+        source,
+        "-ldl",
+        "-o",
+        folder / "leak",
+    )
     line = next(i for i, text in enumerate(source.read_text().splitlines(), 1) if "site: preview" in text)
-    assert first_leak([*emulator, prefix / "bin/vramwhy"], [*emulator, "./leak"], folder, env) == (source.name, line)
+    assert first_leak([*emulator, prefix / "bin/vramwhy"], [*emulator, "./leak"], folder, env) == (
+        source.name,
+        line,
+    )
     licences = {path.name for path in (prefix / "share/doc/vramwhy/licences").iterdir()}
     assert licences >= {"libunwind", "libdw-dev", "libzstd-dev", "libjs-chart.js", "LGPL-3"}
     assert (prefix / "share/man/man1/vramwhy.1").exists()
@@ -65,5 +78,7 @@ def check_environment(environment, folder):
     (folder / "loop.py").write_text(LEAKY_SCRIPT)
     assert first_leak([environment / "bin/vramwhy"], [python, "loop.py"], folder) == ("loop.py", 4)
     (folder / "test_loop.py").write_text("def test_it():\n" + textwrap.indent(LEAKY_SCRIPT, "    "))
-    tested = without_the_checkout(python, "-m", "pytest", "--vramwhy", "test_loop.py", cwd=folder, env={"TMPDIR": folder})
+    tested = without_the_checkout(
+        python, "-m", "pytest", "--vramwhy", "test_loop.py", cwd=folder, env={"TMPDIR": folder}
+    )
     assert (tested.returncode, "LEAK" in tested.stdout) == (1, True), tested.stdout

@@ -56,13 +56,23 @@ def test_it_needs_only_an_old_glibc(tmp_path, kind, architecture):
     succeed("cp", "-rL", toolchain / triplet / "sysroot/lib64", tmp_path)
     (tmp_path / "lib").symlink_to("lib64")
     old_system = {"QEMU_LD_PREFIX": tmp_path, "QEMU_SET_ENV": f"LD_LIBRARY_PATH={tmp_path}/lib64"}
-    check_tree(prefix, tmp_path, toolchain / f"bin/{triplet}-g++", [f"qemu-{architecture}-static"], old_system)
+    check_tree(
+        prefix, tmp_path, toolchain / f"bin/{triplet}-g++", [f"qemu-{architecture}-static"], old_system
+    )
 
 
 def test_the_tarball_works_on_this_system_with_its_gstreamer(tmp_path):
     prefix = unpack("tarball", platform.machine(), tmp_path)
     check_tree(prefix, tmp_path)
-    pipeline = ["gst-launch-1.0", "videotestsrc", "num-buffers=30", "!", "video/x-raw,width=1920,height=1080", "!", "fakesink"]
+    pipeline = [
+        "gst-launch-1.0",
+        "videotestsrc",
+        "num-buffers=30",
+        "!",
+        "video/x-raw,width=1920,height=1080",
+        "!",
+        "fakesink",
+    ]
     env = {"GST_REGISTRY": tmp_path / "registry"}
     result = without_the_checkout(prefix / "bin/vramwhy", "run", "--", *pipeline, cwd=tmp_path, env=env)
     assert "videotestsrc0" in result.stderr

@@ -78,12 +78,14 @@ TEST_F(Folding, KeepsTheTotalsAndPeaksOfAnOldProcess) {
       const ObjectKind kind = slot % 2 == 0 ? ObjectKind::Buffer : ObjectKind::PoolBlock;
       time_ns += step * 100'000ULL;
       if (step % 29 == 0) folder->flush();
-      add(alive[slot] ? Event::of(event::Release{kind, slot}) : Event::of(event::Create{kind, slot, step, kGpu}));
+      add(alive[slot] ? Event::of(event::Release{kind, slot})
+                      : Event::of(event::Create{kind, slot, step, kGpu}));
       alive[slot] = !alive[slot];
     }
     add(Event::of(event::ProcessEnd{}));
     folder->flush();
-    RC_ASSERT(std::tie(folded->peak, folded->last, folded->made) == std::tie(whole->peak, whole->last, whole->made));
+    RC_ASSERT(std::tie(folded->peak, folded->last, folded->made) ==
+              std::tie(whole->peak, whole->last, whole->made));
   }));
 }
 

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <rapidcheck.h>
 #include "ledger/survey.hpp"
 #include "synthetic_run.hpp"
-#include <rapidcheck.h>
 
 namespace vramwhy {
 namespace {
@@ -132,8 +132,10 @@ TEST_F(GpuLedger, AStreamOrderedBufferIsChargedItsSizeAndTheRestOfThePoolIsIdle)
 }
 
 TEST_F(GpuLedger, RowsSumToTheBlocksThatAreAlive) {
-  constexpr std::array kRoles{CallRole::Context, CallRole::Buffer, CallRole::Launch, CallRole::Pool, CallRole::Code};
-  constexpr std::array kKinds{ObjectKind::Buffer, ObjectKind::AsyncBuffer, ObjectKind::Stream, ObjectKind::Module};
+  constexpr std::array kRoles{CallRole::Context, CallRole::Buffer, CallRole::Launch, CallRole::Pool,
+                              CallRole::Code};
+  constexpr std::array kKinds{ObjectKind::Buffer, ObjectKind::AsyncBuffer, ObjectKind::Stream,
+                              ObjectKind::Module};
   std::map<uint64_t, uint64_t> alive;  // it carries over, so each case starts from the last one's state
   EXPECT_TRUE(rc::check([&](const std::vector<uint16_t>& steps) {
     for (const uint16_t step : steps) {

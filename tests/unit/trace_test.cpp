@@ -81,7 +81,8 @@ TEST(Trace, AnIdOutsideTheTablesEndsIt) {
 TEST(Trace, EndsAtAStackThatIsTooDeep) {
   for (const uint64_t depth : {format::kMaxStackDepth, format::kMaxStackDepth + 1}) {
     SyntheticRun run;
-    run.add(event::Create{ObjectKind::Buffer, 1}, run.stack(std::vector<TestFrame>(depth, {"/app", "recurse"})));
+    run.add(event::Create{ObjectKind::Buffer, 1},
+            run.stack(std::vector<TestFrame>(depth, {"/app", "recurse"})));
     const bool is_refused = run.finish().damage().find("limit of 16384 frames") != std::string::npos;
     EXPECT_EQ(is_refused, depth > format::kMaxStackDepth);
   }
@@ -91,9 +92,11 @@ TEST(Trace, EndsAtTooManyProcesses) {
   const Descriptor file(memfd_create("trace", 0));
   const Symbols symbols;
   TraceWriter writer(file.get(), symbols);
-  for (ImageId image = 0; image <= format::kMaxImages; ++image) writer.add(image, Event::of(event::ProcessStart{}));
+  for (ImageId image = 0; image <= format::kMaxImages; ++image)
+    writer.add(image, Event::of(event::ProcessStart{}));
   writer.flush();
-  EXPECT_EQ(Trace::open("/proc/self/fd/" + std::to_string(file.get())).damage(), "the trace goes past the limit of 1048576 processes");
+  EXPECT_EQ(Trace::open("/proc/self/fd/" + std::to_string(file.get())).damage(),
+            "the trace goes past the limit of 1048576 processes");
 }
 
 }  // namespace

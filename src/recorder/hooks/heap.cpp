@@ -43,6 +43,19 @@ __attribute__((noinline)) bool resolve() {
 
 bool ready() { return resolved.load(std::memory_order_acquire) || resolve(); }
 
+__attribute__((noinline)) void* allocate_and_record(size_t bytes) {
+  if (!ready()) return nullptr;
+  void* block = real_malloc(bytes);
+  record_allocation("malloc", block, bytes);
+  return block;
+}
+
+__attribute__((noinline)) void record_and_release(void* block) {
+  if (block == nullptr || !ready()) return;
+  note_free(block);
+  real_free(block);
+}
+
 }  // namespace
 
 __attribute__((noinline)) void record_allocation(const char* function, const void* block, size_t bytes) {
@@ -69,14 +82,16 @@ __attribute__((noinline)) bool record_free(const void* block) {
   return true;
 }
 
+// Most calls end in a jump to the real function, with no frame of ours.
 __attribute__((hot)) void* allocate(size_t bytes) {
-  return ready() ? note_allocation("malloc", real_malloc(bytes), bytes) : nullptr;
+  return real_malloc.known() != nullptr && sampler::can_skip(bytes) ? real_malloc.known()(bytes)
+                                                                    : allocate_and_record(bytes);
 }
 
 __attribute__((hot)) void release(void* block) {
-  if (block == nullptr || !ready()) return;
-  note_free(block);
-  real_free(block);
+  if (real_free.known() == nullptr || recorded_blocks.may_hold(reinterpret_cast<uintptr_t>(block)))
+    return record_and_release(block);
+  real_free.known()(block);
 }
 
 void describe_allocator(const Recording& recording) {
