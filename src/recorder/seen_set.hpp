@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 namespace vramwhy::recorder {
@@ -12,7 +13,11 @@ constexpr uint64_t mix(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 29;
 }
 
-constexpr uint64_t hash_text(uint64_t hash, std::string_view text) {
+inline uint64_t hash_text(uint64_t hash, std::string_view text) {
+  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    hash = mix(hash, word);
+  }
   for (const char letter : text) hash = mix(hash, static_cast<uint8_t>(letter));
   return hash;
 }

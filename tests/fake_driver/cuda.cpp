@@ -98,6 +98,8 @@ int in_context(Work work) {
 
 }  // namespace
 
+int cuCtxSynchronize() { return 0; }
+
 int cuInit(unsigned /*flags*/) {
   const std::lock_guard lock(driver.mutex);
   if (driver.control >= 0 || fake::nvmap::release() != 0) return 0;

@@ -21,6 +21,7 @@ struct FakeFrame {
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 int cuInit(unsigned flags);
+int cuCtxSynchronize();
 int cuDriverGetVersion(int* version);
 int cuGetProcAddress(const char* name, void** function, int version, uint64_t flags);
 int cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t flags, int* status);

@@ -5,14 +5,13 @@
 #include "recorder/channel.hpp"
 #include "recorder/cuda/abi.hpp"
 #include "recorder/cuda/driver.hpp"
+#include "recorder/cuda/modules.hpp"
 #include "recorder/cuda/table.hpp"
 #include "recorder/cuda/wrap.hpp"
 #include "recorder/hooks/ioctl.hpp"
 #include "recorder/hooks/marks.hpp"
 #include "recorder/seen_set.hpp"
 #include "recorder/stack/capture.hpp"
-
-#include "recorder/cuda/modules.hpp"
 
 namespace vramwhy::recorder::cuda {
 namespace {
@@ -42,8 +41,7 @@ bool loads_module(const Hook& hook) {
 }
 
 event::CallBegin describe_call(const Hook& hook, const Call& call) {
-  if (hook.action == Action::Observe || hook.action == Action::Launch)
-    return {hook.role, hook.handle(call), hook.bytes(call)};
+  if (hook.action == Action::Observe) return {hook.role, hook.handle(call), hook.bytes(call)};
   return {hook.role, hook.role == CallRole::Code ? hook.detail(call) : 0, 0};
 }
 
@@ -140,13 +138,12 @@ __attribute__((noinline)) void record_success(const Recording& recording, const 
   }
 }
 
-uint64_t identity_of_kernel(const Hook& hook, const Call& call) {
-  const uint64_t source = hook.action == Action::Launch ? context_hint : hook.detail(call);
-  return mix(mix(channel::seed() + code_generation.load(std::memory_order_relaxed), source),
-             hook.handle(call));
+// Its source is the context of a launch, or the module of a look-up.
+uint64_t identity_of_kernel(uint64_t handle, uint64_t source) {
+  return mix(mix(channel::seed() + code_generation.load(std::memory_order_relaxed), source), handle);
 }
 
-// Whether a call that succeeded is worth an event. This is all that a repeated launch costs.
+// Whether a call that succeeded is worth an event.
 bool is_news(const Hook& hook, const Call& call) {
   switch (hook.action) {
     case Action::SwitchContext:
@@ -154,7 +151,8 @@ bool is_news(const Hook& hook, const Call& call) {
       return false;
     case Action::Launch:
     case Action::NameKernel: {  // runtimes look the same kernel up before every launch
-      const uint64_t identity = identity_of_kernel(hook, call);
+      const uint64_t identity = identity_of_kernel(
+          hook.handle(call), hook.action == Action::Launch ? context_hint : hook.detail(call));
       if (known_kernels.contains(identity)) return false;
       known_kernels.insert(identity);
       return true;
@@ -209,28 +207,8 @@ __attribute__((noinline)) uint64_t look_up(const Hook& hook, Function* real, con
                           : reinterpret_cast<uint64_t>(wrap(*found, reinterpret_cast<void*>(result)));
 }
 
-}  // namespace
-
-__attribute__((hot)) uint64_t intercept(const Hook& hook, Function* real, Call& call) {
-  if (channel::ring() == nullptr && !Recording()) return std::apply(real, call.words);
-  // A library's front door may forward to the same function of an inner library, as cuDNN 9's does.
-  if (CallScope::innermost() == hook.symbol) return std::apply(real, call.words);
-  if (hook.action == Action::LookUp || hook.action == Action::LookUpByResult)
-    return look_up(hook, real, call);
-  const bool only_for_interop = hook.action == Action::Use || hook.action == Action::ReleaseEach;
-  if (only_for_interop && !has_interop.load(std::memory_order_relaxed)) return std::apply(real, call.words);
-
-  const BackingCall backing(unsettles_meter(hook));
-  if (releases(hook)) record_release(hook, call);
-  if (hook.action == Action::Use) record_use(hook, hook.handle(call), 0);
-  if (hook.action == Action::Launch) known_kernels.prefetch(identity_of_kernel(hook, call));
-  bool announced = false;
-  {
-    const CallScope scope(hook.symbol, describe_call(hook, call));
-    if (is_announced_at_once(hook)) announce_calls();
-    call.result = std::apply(real, call.words);
-    announced = scope.announced();
-  }
+// Records what a call that has returned is worth.
+__attribute__((noinline, hot)) uint64_t conclude(const Hook& hook, Call& call, bool announced) {
   call.succeeded = is_success(hook, call.result);
   const bool news = !call.succeeded || is_news(hook, call);
   if (!news && !announced) return call.result;
@@ -243,6 +221,49 @@ __attribute__((hot)) uint64_t intercept(const Hook& hook, Function* real, Call& 
     if (announced) recording.write_alone(Event::of(event::CallEnd{current_context()}));
   }
   return call.result;
+}
+
+// Returns whether the call was announced.
+__attribute__((always_inline)) inline bool call_in_scope(const Hook& hook, Function* real, Call& call,
+                                                         const event::CallBegin& begin, bool at_once) {
+  const CallScope scope(hook.symbol, begin);
+  if (at_once) announce_calls();
+  call.result = std::apply(real, call.words);
+  return scope.announced();
+}
+
+// This is all that a repeated launch costs.
+uint64_t follow_launch(const Hook& hook, Function* real, Call& call) {
+  const uint64_t kernel = hook.handle(call), identity = identity_of_kernel(kernel, context_hint);
+  known_kernels.prefetch(identity);
+  const bool announced = call_in_scope(hook, real, call, {hook.role, kernel}, false);
+  const bool is_routine =
+      !announced && static_cast<int>(call.result) == 0 && known_kernels.contains(identity);
+  return is_routine ? call.result : conclude(hook, call, announced);
+}
+
+__attribute__((noinline, hot)) uint64_t follow_other(const Hook& hook, Function* real, Call& call) {
+  if (hook.action == Action::LookUp || hook.action == Action::LookUpByResult)
+    return look_up(hook, real, call);
+  const bool only_for_interop = hook.action == Action::Use || hook.action == Action::ReleaseEach;
+  if (only_for_interop && !has_interop.load(std::memory_order_relaxed)) return std::apply(real, call.words);
+
+  const BackingCall backing(unsettles_meter(hook));
+  if (releases(hook)) record_release(hook, call);
+  if (hook.action == Action::Use) record_use(hook, hook.handle(call), 0);
+  return conclude(hook, call,
+                  call_in_scope(hook, real, call, describe_call(hook, call), is_announced_at_once(hook)));
+}
+
+__attribute__((noinline, cold)) bool starts_recording() { return static_cast<bool>(Recording()); }
+
+}  // namespace
+
+__attribute__((hot)) uint64_t intercept(const Hook& hook, Function* real, Call& call) {
+  // A library's front door may forward to the same function of an inner library, as cuDNN 9's does.
+  if ((channel::ring() == nullptr && !starts_recording()) || CallScope::innermost() == hook.symbol)
+    return std::apply(real, call.words);
+  return hook.action == Action::Launch ? follow_launch(hook, real, call) : follow_other(hook, real, call);
 }
 
 }  // namespace vramwhy::recorder::cuda
