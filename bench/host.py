@@ -65,11 +65,9 @@ def compare_memory(title: str, workers: list[tuple[str, Worker]]) -> None:
             json.loads(cost_of([VRAMWHY, "ps", pid, "--format", "json"]).output)["processes"][0]
             for pid in pids
         ]
-        figures = [
-            spread([(view[key] or 0) / MIB for view in views], "{:.1f}".format)
-            for key in ("resident_bytes", "gpu_bytes")
-        ]
-        print(f"  {name:18} host {figures[0]}   GPU {figures[1]}", flush=True)
+        host = spread([view["resident_bytes"] / MIB for view in views], "{:.1f}".format)
+        gpu = spread([sum((view["gpu_bytes"] or {}).values()) / MIB for view in views], "{:.1f}".format)
+        print(f"  {name:18} host {host}   GPU {gpu}", flush=True)
 
 
 def memory() -> None:

@@ -21,6 +21,8 @@ bool within_budget(uint64_t spent_ns, uint64_t elapsed_ns, uint64_t one_part_in)
 
 void HostMeter::read(Image& image, bool must_walk) {
   const uint64_t began_ns = now_ns();
+  const uint64_t bytes_before =
+      procfs::resident_bytes(image.pid());  // what is touched meanwhile may be missed
   auto map = MemoryMap::read(image.pid());
   History& history = histories_[image.id()];
   history.last_ns = began_ns;
@@ -31,7 +33,7 @@ void HostMeter::read(Image& image, bool must_walk) {
       procfs::value_of(procfs::read(image.pid(), "status").value_or(""), "VmHWM:").value_or(0);
   snapshot->recorder_bytes = image.ring().recorder_bytes.load();
   snapshot->heaps = glibc_heap::find(image.pid(), snapshot->map);
-  history.last_bytes = procfs::resident_bytes(image.pid());
+  history.last_bytes = bytes_before;
   history.peak_bytes = std::max(history.peak_bytes, history.last_bytes);
   reading_ns_ += now_ns() - began_ns;
 

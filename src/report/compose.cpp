@@ -143,8 +143,8 @@ class Composer {
 
   void add_pointer() {
     if (!rules_.empty())
-      document_.emplace_back(
-          document::Paragraph{fmt::format("More: `vramwhy explain {}`", fmt::join(rules_, " "))});
+      document_.emplace_back(document::Paragraph{
+          fmt::format("About these findings: `vramwhy explain {}`", fmt::join(rules_, " "))});
   }
 
   void add_process(const ProcessReport& process) {

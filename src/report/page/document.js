@@ -42,12 +42,16 @@ function tableOf(lines) {
   return table;
 }
 
+function withCode(text) {
+  return text.split("`").map((piece, index) => (index % 2 ? element("code", {}, piece) : piece));
+}
+
 function partsOf(parts) {
   return parts.map((part) => {
     if (part.table) return tableOf(part.table);
     if (part.heading) return element("h1", {}, part.heading);
     if (part.code) return element("pre", {}, part.code);
-    if (!part.tag) return element("p", {}, part.paragraph);
+    if (!part.tag) return element("p", {}, ...withCode(part.paragraph));
     const lines = element("div", {}, ...part.lines.map((line) => element("p", {}, line)));
     return element("div", { class: part.fault ? "notice fault" : "notice" }, element("b", {}, part.tag), lines);
   });

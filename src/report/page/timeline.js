@@ -93,7 +93,7 @@ function drawChart(canvas, space, [start, end], plugin) {
       animation: false, maintainAspectRatio: false, events: [], layout: { padding: { top: 20 } },
       plugins: { legend: { position: "bottom", labels: { boxWidth: 14 } } },
       scales: {
-        x: { type: "linear", min: start, max: end, grid,
+        x: { type: "linear", min: start < end / 100 ? 0 : start, max: end, grid,
              ticks: { stepSize: step, includeBounds: false, callback: (time) => timeText(time, end) } },
         y: { stacked: true, min: 0, grid, title: { display: true, text: "MiB" } },
       },
