@@ -22,7 +22,8 @@ def time_call(call: str, title: str) -> None:
     with Rivals(commands, copies=3) as rivals:
         for name, seconds in rivals.measure(rounds=3, warm_up=1).items():
             print(f"  {name:18} {spread(seconds)}", flush=True)
-        compare_memory("that program", [(name.split()[0], worker) for name, worker in rivals.workers])
+        if call == "allocate":  # by now no process has had to compile the kernel
+            compare_memory("that program", [(name.split()[0], worker) for name, worker in rivals.workers])
 
 
 def calls() -> None:
@@ -39,7 +40,6 @@ def models() -> None:
     with Rivals(commands, copies=4) as rivals:
         for step, title in STEPS.items():
             compare(title, rivals.measure(rounds=7, request=step))
-        compare_memory("that program", rivals.workers)
 
 
 def sanitizer() -> None:
