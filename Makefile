@@ -4,7 +4,7 @@ PYTEST := /usr/bin/python3 -m pytest
 export RC_PARAMS ?= seed=1
 
 .PHONY: build demo install packages test test-aarch64 test-gpu test-packages fuzz bench bench-gpu lint format clean \
-  configure configure-aarch64 configure-bench
+  configure configure-bench aarch64-programs fuzzers
 
 build: configure
 	cmake --build build --target vramwhy
@@ -30,11 +30,13 @@ test: configure
 	$(PYTEST)
 
 FUZZ_SECONDS ?= 10
-fuzz: build
-	@scripts/install-packages test fuzz
+fuzz: build fuzzers
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -s tests/fuzz
+
+fuzzers:
+	@scripts/install-packages build test fuzz
 	cmake --preset fuzz
 	cmake --build build/fuzz --target fuzzers
-	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -s tests/fuzz
 
 # ONLY names some of the benchmarks.
 bench: configure-bench
@@ -58,19 +60,21 @@ test-packages: packages
 	@scripts/install-packages test
 	ARCHITECTURES="$(ARCHITECTURES)" VRAMWHY_PACKAGES=build/packages $(PYTEST) tests/packages/test_portable.py
 
-configure-aarch64:
+aarch64-programs:
 	@scripts/install-packages build test aarch64
 	scripts/unpack-packages arm64 build/aarch64-libraries libdw1 libdw-dev libelf1 libelf-dev libzstd1 libzstd-dev liblz4-1 \
 	  liblz4-dev zlib1g zlib1g-dev liblzma5 liblzma-dev libbz2-1.0 libfmt9 libfmt-dev libcli11-dev nlohmann-json3-dev \
 	  libgtest-dev libgmock-dev librapidcheck-dev
 	cmake --preset aarch64 -DVRAMWHY_TESTS=ON
+	cmake --build build/aarch64 --target vramwhy_recorder vramwhy_remedy fake_kernel linked looks_up marks video wasteful \
+	  hostile trader plugin old_plugin
 
 # Tests, under qemu, the code that lives inside other programs. With FULL=1 vramwhy itself and the unit tests are
 # emulated too, which takes too long for CI. Otherwise this machine's vramwhy stands in.
 ARM := $(CURDIR)/build/aarch64
 EMULATED := QEMU_LD_PREFIX=/usr/aarch64-linux-gnu VRAMWHY_BUILD=$(ARM) VRAMWHY_EMULATOR=qemu-aarch64-static \
   LD_LIBRARY_PATH=$(ARM)-libraries/usr/lib/aarch64-linux-gnu:$(ARM)-libraries/lib/aarch64-linux-gnu:$(CURDIR)/build/tests/fake
-test-aarch64: configure-aarch64
+test-aarch64: aarch64-programs
 ifdef FULL
 	cmake --build $(ARM)
 	$(EMULATED) qemu-aarch64-static $(ARM)/bin/unit_tests --gtest_brief=1 --gtest_filter=-Corpus*
@@ -78,7 +82,6 @@ ifdef FULL
 else
 	cmake --preset default -DVRAMWHY_TESTS=ON
 	cmake --build build --target vramwhy fake_nvml
-	cmake --build $(ARM) --target vramwhy_recorder vramwhy_remedy fake_kernel linked looks_up marks video wasteful hostile trader plugin old_plugin
 	install -D build/bin/vramwhy $(ARM)/native/vramwhy
 	$(EMULATED) VRAMWHY_NATIVE=$(ARM)/native/vramwhy $(PYTEST) -m emulable -k 'not self_test'
 endif

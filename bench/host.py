@@ -117,18 +117,14 @@ def day() -> None:
     print(f"\n24 hours of training, replayed from {int(replay.output):,} events")
     print(f"  trace              {trace.stat().st_size / MIB:.0f} MiB")
     print(f"  collector          {replay.peak_bytes / MIB:.0f} MiB")
-    for name, options in (("report", []), ("page", ["--format", "html"])):
-        cost = cost_of([VRAMWHY, "report", trace, *options, "-o", page])
-        print(
-            f"  {name:18} {duration(cost.seconds)}, {cost.peak_bytes / MIB:.0f} MiB, to write {page.stat().st_size >> 10} KiB"
-        )
+    for name, form in (("report", "text"), ("page", "html")):
+        cost = cost_of([VRAMWHY, "report", trace, "--format", form, "-o", page])
+        print(f"  {name:18} {cost}, to write {page.stat().st_size >> 10} KiB")
 
 
 def ranks() -> None:
     cost = cost_of([VRAMWHY, "report", *[RECORDING] * 256])
-    print(
-        f"\nthe report on 256 ranks of ResNet-50 training: {duration(cost.seconds)}, {cost.peak_bytes / MIB:.0f} MiB"
-    )
+    print(f"\nthe report on 256 ranks of ResNet-50 training: {cost}")
 
 
 BENCHMARKS = (heap, python, memory, start_up, report, scaling, day, ranks)

@@ -1,4 +1,4 @@
-"""Runs rival commands in turns, so that the machine's moods fall on all alike, and prints how they compare."""
+"""Runs rival commands in turns, so that the machine's noise falls on all alike, and compares them."""
 
 import itertools
 import os
@@ -85,6 +85,9 @@ class Cost:
     seconds: float
     peak_bytes: int  # of the largest process
     output: str
+
+    def __str__(self) -> str:
+        return f"{duration(self.seconds)}, {self.peak_bytes / MIB:.0f} MiB"
 
 
 def cost_of(command: Command) -> Cost:

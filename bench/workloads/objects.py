@@ -1,4 +1,4 @@
-"""Measures the seconds that a round of allocation-heavy Python takes: JSON, strings, lists and dictionaries."""
+"""Measures the seconds that allocation-heavy Python takes: JSON, strings, lists and dictionaries."""
 
 import json
 import sys

@@ -13,8 +13,8 @@ namespace {
 
 // An image does not come with its length.
 Bytes unbounded(const void* start) {
-  return std::string_view(static_cast<const char*>(start),
-                          PTRDIFF_MAX);  // NOLINT(bugprone-string-constructor)
+  // NOLINTNEXTLINE(bugprone-string-constructor)
+  return std::string_view(static_cast<const char*>(start), PTRDIFF_MAX);
 }
 
 constexpr Word kStackLimit = 0;

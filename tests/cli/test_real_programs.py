@@ -12,8 +12,8 @@ PYTHON_TESTS = (
 SCRIPTS = {
     "git": f"git init -q . && cp -r {ROOT}/src . && git add . && git commit -qm one && git gc -q && git fsck"
     " && git rev-parse HEAD && git grep -c vramwhy",
-    "g++": f"g++ -std=c++20 -O2 -I{ROOT}/src {ROOT}/tests/cli/programs/ticker.cpp -I{ROOT}/tests/fake_driver -c"
-    " && sha256sum ticker.o",
+    "g++": f"g++ -std=c++20 -O2 -I{ROOT}/src {ROOT}/tests/cli/programs/ticker.cpp"
+    f" -I{ROOT}/tests/fake_driver -c && sha256sum ticker.o",
     "ffmpeg": "ffmpeg -v error -f lavfi -i testsrc=d=2:s=320x240 -threads 2 -c:v mpeg4 a.avi"
     " && ffmpeg -v error -i a.avi -f framemd5 -",
     "python3": f"/usr/bin/python3 -m test -j2 -v {PYTHON_TESTS}",

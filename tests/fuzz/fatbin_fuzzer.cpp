@@ -1,8 +1,7 @@
 #include "binaries/cuda/compatibility.hpp"
 #include "binaries/cuda/fatbin.hpp"
 
-extern "C" int LLVMFuzzerTestOneInput(const char* data,
-                                      size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace vramwhy;
   const Bytes file({data, size});
   std::vector<std::string> problems;

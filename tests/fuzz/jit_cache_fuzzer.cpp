@@ -1,7 +1,6 @@
 #include "binaries/cuda/jit_cache.hpp"
 
-extern "C" int LLVMFuzzerTestOneInput(const char* data,
-                                      size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace vramwhy;
   try {
     const jit_cache::Entry entry = jit_cache::read_entry(Bytes({data, size}));

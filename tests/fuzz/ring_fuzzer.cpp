@@ -59,8 +59,7 @@ void try_input(FuzzedDataProvider input) {
 }  // namespace
 }  // namespace vramwhy
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,
-                                      size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   vramwhy::try_input({data, size});
   return 0;
 }

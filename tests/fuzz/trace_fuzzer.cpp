@@ -39,8 +39,7 @@ void try_input(std::string_view input) {
 }  // namespace
 }  // namespace vramwhy
 
-extern "C" int LLVMFuzzerTestOneInput(const char* data,
-                                      size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   vramwhy::try_input({data, size});
   return 0;
 }

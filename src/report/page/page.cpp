@@ -55,8 +55,9 @@ Json page_data(const document::Document& document) {
 }
 
 double seconds(uint64_t time_ns) {
-  return static_cast<double>(time_ns / 1000) / 1e6;
-}  // NOLINT(bugprone-integer-division)
+  const uint64_t microseconds = time_ns / 1000;
+  return static_cast<double>(microseconds) / 1e6;
+}
 
 // Stacks as a tree of [parent, name, own bytes, is a line], in which a parent comes first.
 Json flame_data(const SpaceCourse& space) {

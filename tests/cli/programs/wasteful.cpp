@@ -39,7 +39,8 @@ void contexts() {
   allocate(10);  // the first is current again
   EXPECT(cuCtxPushCurrent_v2(second) == 0 && cuMemFree_v2(freed) == 0);
   vramwhy::mark("both");
-  EXPECT(cuCtxDestroy_v2(second) == 0 && cuCtxDestroy_v2(second) != 0);
+  EXPECT(cuCtxDestroy_v2(second) == 0);
+  EXPECT(cuCtxDestroy_v2(second) != 0);
   vramwhy::mark("first");
   EXPECT(cuMemFree_v2(kept) == 0 && cuCtxDestroy_v2(first) == 0 && cuCtxGetCurrent(&popped) == 0 &&
          popped == 0);
