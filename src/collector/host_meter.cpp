@@ -48,6 +48,8 @@ void HostMeter::read(Image& image, bool must_walk) {
   const bool walks = must_walk || within_budget(walking_ns_, walk_began_ns - start_ns_, 20);
   walk.set_value(walks ? glibc_heap::walk(image.pid(), snapshot->map, snapshot->heaps) : std::nullopt);
   walking_ns_ += now_ns() - walk_began_ns;
+  // Or after a long walk the next reading would be due at once, and replace the one that a mark waits for.
+  history.last_ns = now_ns();
 }
 
 void HostMeter::poll(const std::vector<std::shared_ptr<Image>>& images) {
