@@ -67,7 +67,7 @@ aarch64-programs:
 	  libgtest-dev libgmock-dev librapidcheck-dev
 	cmake --preset aarch64 -DVRAMWHY_TESTS=ON
 	cmake --build build/aarch64 --target vramwhy_recorder vramwhy_remedy fake_kernel linked looks_up marks video wasteful \
-	  hostile trader plugin old_plugin
+	  corpus hostile trader plugin old_plugin
 
 # Tests, under qemu, the code that lives inside other programs. With FULL=1 vramwhy itself and the unit tests are
 # emulated too, which takes too long for CI. Otherwise this machine's vramwhy stands in.

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from recording import MIB, bytes_of, is_at, only_at, rows_of
+from recording import BUILD, MIB, bytes_of, is_at, only_at, rows_of
 
 pytestmark = pytest.mark.emulable
 
@@ -89,7 +89,7 @@ def test_an_unknown_driver_falls_back_and_says_so(recorded, version):
 
 
 def test_a_driver_that_does_not_announce_its_version_is_known_by_its_file(recorded, tmp_path, fake_gpu):
-    shutil.copy(fake_gpu["LD_LIBRARY_PATH"] / "libcuda.so.1", tmp_path / "libcuda.so.570.172.08")
+    shutil.copy(BUILD / "tests/fake/libcuda.so.1", tmp_path / "libcuda.so.570.172.08")
     (tmp_path / "libcuda.so.1").symlink_to("libcuda.so.570.172.08")
     path = f"{tmp_path}:{fake_gpu['LD_LIBRARY_PATH']}"
     recording = recorded("linked", "hold", FAKE_SILENT_DRIVER=1, LD_LIBRARY_PATH=path)

@@ -51,6 +51,7 @@ def test_nvtx_ranges_are_stages_and_iterations(recorded):
 
 
 def test_another_nvtx_tool_is_left_in_place(recorded):
-    recording = recorded("printenv", "NVTX_INJECTION64_PATH", NVTX_INJECTION64_PATH="/opt/libtool.so")
-    assert recording.stdout == "/opt/libtool.so\n"
+    tool = {"NVTX_INJECTION64_PATH": "/opt/libtool.so"}
+    assert recorded("printenv", *tool, **tool).stdout == "/opt/libtool.so\n"
+    recording = recorded("marks", "queries", **tool)
     assert "left to /opt/libtool.so" in recording.blind_spots()
