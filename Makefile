@@ -2,6 +2,8 @@
 PYTHON ?= python3
 PYTEST := /usr/bin/python3 -m pytest
 export RC_PARAMS ?= seed=1
+# ThreadSanitizer cannot cope with some kernels' random addresses. Containers may forbid turning them off.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 .PHONY: build demo install packages test test-aarch64 test-gpu test-packages fuzz bench bench-gpu lint format clean \
   configure configure-bench aarch64-programs fuzzers
@@ -26,7 +28,7 @@ test: configure
 	cmake --preset default -DVRAMWHY_TESTS=ON
 	cmake --build build
 	build/bin/unit_tests --gtest_brief=1
-	setarch -R build/bin/ring_races --gtest_brief=1
+	$(FIXED_ADDRESSES) build/bin/ring_races --gtest_brief=1
 	$(PYTEST)
 
 FUZZ_SECONDS ?= 10
