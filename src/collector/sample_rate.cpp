@@ -11,11 +11,14 @@ constexpr double kBurstSamples = 10'000;  // so that a small program is seen nea
 constexpr double kHalvingSeconds = 0.05;
 constexpr double kAlivePerDoubling = 25'000;
 constexpr uint64_t kWindowNs = 10'000'000;
+// A short run has few samples to average, so the interval may only widen with age.
+constexpr double kFirstCoarsest = 32 << 10, kCoarseningSeconds = 0.25;
 
 }  // namespace
 
 uint64_t SampleRate::update(const std::vector<ring::Record>& records, uint64_t now_ns) {
   if (last_ns_ == 0) {
+    first_ns_ = now_ns;
     last_ns_ = now_ns - kWindowNs;
     credit_ = kBurstSamples;
   }
@@ -37,7 +40,10 @@ uint64_t SampleRate::update(const std::vector<ring::Record>& records, uint64_t n
         ring::kFinestSampleInterval *
         std::exp2(std::floor(static_cast<double>(std::max<int64_t>(alive_, 0)) / kAlivePerDoubling));
     const double relaxed = credit_ < 0 ? interval_ : interval_ * std::exp2(-seconds / kHalvingSeconds);
-    interval_ = std::min<double>(std::max({sustainable, finest, relaxed}), ring::kCoarsestSampleInterval);
+    const double age = static_cast<double>(now_ns - first_ns_) / 1e9;
+    const double coarsest =
+        std::min<double>(kFirstCoarsest * std::exp2(age / kCoarseningSeconds), ring::kCoarsestSampleInterval);
+    interval_ = std::min(std::max({sustainable, finest, relaxed}), coarsest);
     seen_bytes_ = 0;
     last_ns_ = now_ns;
   }

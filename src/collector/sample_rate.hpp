@@ -18,7 +18,7 @@ class SampleRate {
   double credit_ = 0;
   double seen_bytes_ = 0;
   int64_t alive_ = 0;
-  uint64_t last_ns_ = 0;
+  uint64_t first_ns_ = 0, last_ns_ = 0;
 };
 
 }  // namespace vramwhy
