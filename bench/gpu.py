@@ -2,10 +2,9 @@
 
 import shutil
 import sys
-from collections.abc import Callable
 
 from host import compare_memory
-from turns import BUILD, ROOT, Command, Rivals, compare, recorded, spread
+from turns import BUILD, ROOT, Command, Commands, Rivals, bare_and_recorded, compare, recorded, spread
 
 MODELS: Command = [sys.executable, ROOT / "bench/workloads/models.py"]
 STEPS = {"train": "a ResNet-50 training step at batch 16", "generate": "eight tokens from GPT-2"}
@@ -13,7 +12,7 @@ STEPS = {"train": "a ResNet-50 training step at batch 16", "generate": "eight to
 
 def time_call(call: str, title: str) -> None:
     command = [BUILD / "bench/driver_calls", call]
-    commands: dict[str, Callable[[], Command]] = {
+    commands: Commands = {
         "bare takes": lambda: [*command, "bare"],
         "nothing adds": lambda: command,
         "vramwhy adds": lambda: recorded(command),
@@ -32,9 +31,8 @@ def calls() -> None:
 
 
 def models() -> None:
-    commands: dict[str, Callable[[], Command]] = {
-        "bare": lambda: MODELS,
-        "vramwhy": lambda: recorded(MODELS),
+    commands: Commands = {
+        **bare_and_recorded(MODELS),
         "memory history": lambda: [*MODELS, "history"],
     }
     with Rivals(commands, copies=4) as rivals:
@@ -47,7 +45,7 @@ def sanitizer() -> None:
     if not shutil.which("compute-sanitizer"):
         print("\ncompute-sanitizer is not on PATH, so it is left out")
         return
-    commands: dict[str, Callable[[], Command]] = {
+    commands: Commands = {
         "bare": lambda: MODELS,
         "compute-sanitizer": lambda: ["compute-sanitizer", "--leak-check", "full", *MODELS],
     }

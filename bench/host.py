@@ -5,7 +5,6 @@ import os
 import shutil
 import statistics
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from turns import (
@@ -14,8 +13,10 @@ from turns import (
     ROOT,
     VRAMWHY,
     Command,
+    Commands,
     Rivals,
     Worker,
+    bare_and_recorded,
     compare,
     cost_of,
     duration,
@@ -28,8 +29,8 @@ from turns import (
 RECORDING = ROOT / "tests/recordings/resnet-healthy.vramwhy"
 
 
-def beside_heaptrack(command: Command) -> dict[str, Callable[[], Command]]:
-    commands = {"bare": lambda: command, "vramwhy": lambda: recorded(command)}
+def beside_heaptrack(command: Command) -> Commands:
+    commands = bare_and_recorded(command)
     if shutil.which("heaptrack"):
         commands["heaptrack"] = lambda: ["heaptrack", "-o", new_path(), *command]
     return commands
@@ -66,7 +67,7 @@ def compare_memory(title: str, workers: list[tuple[str, Worker]]) -> None:
             for pid in pids
         ]
         host = spread([view["resident_bytes"] / MIB for view in views], "{:.1f}".format)
-        gpu = spread([sum((view["gpu_bytes"] or {}).values()) / MIB for view in views], "{:.1f}".format)
+        gpu = spread([sum(view["gpu_bytes"].values()) / MIB for view in views], "{:.1f}".format)
         print(f"  {name:18} host {host}   GPU {gpu}", flush=True)
 
 
@@ -76,9 +77,7 @@ def memory() -> None:
         "allocation-heavy Python": [sys.executable, ROOT / "bench/workloads/objects.py"],
     }
     for title, command in programs.items():
-        commands = beside_heaptrack(command)
-        commands.pop("heaptrack", None)
-        with Rivals(commands, copies=3) as rivals:
+        with Rivals(bare_and_recorded(command), copies=3) as rivals:
             rivals.measure(rounds=10)
             compare_memory(title, rivals.workers)
 

@@ -17,6 +17,7 @@ VRAMWHY = BUILD / "bin/vramwhy"
 MIB = 1 << 20
 
 Command = Sequence[object]
+Commands = dict[str, Callable[[], Command]]  # made anew for each copy, which needs its own output file
 Samples = dict[str, list[float]]
 
 _scratch = tempfile.TemporaryDirectory(prefix="vramwhy-bench-")
@@ -27,8 +28,12 @@ def new_path() -> Path:
     return Path(_scratch.name) / str(next(_numbers))
 
 
-def recorded(command: Command, trace: "Path | None" = None) -> Command:
-    return [VRAMWHY, "run", "-o", trace or new_path(), "--", *command]
+def recorded(command: Command) -> Command:
+    return [VRAMWHY, "run", "-o", new_path(), "--", *command]
+
+
+def bare_and_recorded(command: Command) -> Commands:
+    return {"bare": lambda: command, "vramwhy": lambda: recorded(command)}
 
 
 class Worker:
@@ -61,7 +66,7 @@ class Worker:
 class Rivals:
     """Several copies of each command, since a process stays a little faster or slower than its twin."""
 
-    def __init__(self, commands: dict[str, Callable[[], Command]], copies: int) -> None:
+    def __init__(self, commands: Commands, copies: int) -> None:
         self.workers = [(name, Worker(make())) for _ in range(copies) for name, make in commands.items()]
 
     def __enter__(self) -> "Rivals":
@@ -104,7 +109,7 @@ def cost_of(command: Command) -> Cost:
     return Cost(seconds, usage.ru_maxrss << 10, output.read_text())
 
 
-def time_in_turns(commands: dict[str, Callable[[], Command]], rounds: int) -> Samples:
+def time_in_turns(commands: Commands, rounds: int) -> Samples:
     table = [[cost_of(make()).seconds for make in commands.values()] for _ in range(rounds)]
     return {name: list(seconds) for name, seconds in zip(commands, zip(*table))}
 

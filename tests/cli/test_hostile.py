@@ -5,6 +5,7 @@ import stat
 import time
 
 import pytest
+from mounts import CAN_MOUNT, with_empty_filesystem
 from recording import BUILD, EMULATOR, MIB, VRAMWHY, Recording, is_at, run, vramwhy
 
 HOSTILE = BUILD / "tests/hostile"
@@ -20,18 +21,12 @@ SCENARIOS = [
     pytest.param("reload", marks=pytest.mark.emulable),
     "deep-binding",
 ]
-needs_mounts = pytest.mark.skipif(
-    run("unshare", "-rm", "true").returncode != 0, reason="needs user namespaces"
-)
+needs_mounts = pytest.mark.skipif(not CAN_MOUNT, reason="needs user namespaces")
 
 
 def kept_bytes(recording):
     spaces = [space for process in recording.report("end")["processes"] for space in process["spaces"]]
     return sum(row["bytes"] for space in spaces for row in space["rows"] if is_at(row, "kept"))
-
-
-def with_small_filesystem(folder, size, script):
-    return run("unshare", "-rm", "sh", "-c", f"mount -t tmpfs -o size={size} none {folder} && {script}")
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -63,7 +58,7 @@ def test_a_full_disk_leaves_a_shorter_trace_and_the_programs_result(tmp_path):
     (disk := tmp_path / "disk").mkdir()
     program = f"sh -c 'sleep 1; {HOSTILE} fork-from-threads; exit 3'"
     script = f"{VRAMWHY} run -o {disk}/t -- {program}; echo $?; cp {disk}/t {tmp_path}"
-    result = with_small_filesystem(disk, "16k", script)
+    result = with_empty_filesystem(disk, script, size="16k")
     assert result.stdout == "192\nkept\n3\n"
     assert "No space left on device" in result.stderr
     assert "cut short" in Recording(tmp_path / "t").blind_spots()
@@ -72,7 +67,9 @@ def test_a_full_disk_leaves_a_shorter_trace_and_the_programs_result(tmp_path):
 
 @needs_mounts
 def test_a_small_dev_shm_does_not_matter(tmp_path):
-    result = with_small_filesystem("/dev/shm", "4k", f"{VRAMWHY} run -o {tmp_path}/t -- {HOSTILE} reload")
+    result = with_empty_filesystem(
+        "/dev/shm", f"{VRAMWHY} run -o {tmp_path}/t -- {HOSTILE} reload", size="4k"
+    )
     assert result.returncode == 0
     assert kept_bytes(Recording(tmp_path / "t")) >= 8 * MIB
 

@@ -4,6 +4,7 @@ import json
 import shlex
 import textwrap
 
+from mounts import CAN_MOUNT, with_empty_filesystem
 from recording import ROOT, run
 
 LEAKY_SCRIPT = """\
@@ -14,7 +15,6 @@ for _ in range(40):
     time.sleep(0.01)
     vramwhy.mark("step")
 """
-CAN_MOUNT = run("unshare", "-rm", "true").returncode == 0
 
 
 def succeed(*command, **options):
@@ -25,8 +25,8 @@ def succeed(*command, **options):
 
 def without_the_checkout(*command, **options):
     """Runs it where the source and build trees are empty, if this machine lets us hide them."""
-    script = f"mount -t tmpfs none {shlex.quote(str(ROOT))} && exec " + shlex.join(map(str, command))
-    return run("unshare", "-rm", "sh", "-c", script, **options) if CAN_MOUNT else run(*command, **options)
+    script = "exec " + shlex.join(map(str, command))
+    return with_empty_filesystem(ROOT, script, **options) if CAN_MOUNT else run(*command, **options)
 
 
 def first_leak(program, command, folder, env=None):
