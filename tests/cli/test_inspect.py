@@ -1,13 +1,10 @@
 import json
 import random
-import shutil
 import struct
 
 import pytest
-from gpu_code import CUBIN_KIND, FAMILY, ONLY, PTX, PTX_KIND, ZSTD, cache_entry, fatbin
+from gpu_code import CUBIN_KIND, FAMILY, ONLY, PTX, PTX_KIND, ZSTD, cache_entry, fatbin, needs_nvcc
 from recording import BUILD, run, vramwhy
-
-needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
 
 SOURCE = """
 template <int N> __global__ void sum(int* x) { volatile int a[N]; a[*x] = 1; *x = a[x[1]]; }

@@ -1,8 +1,8 @@
 import json
 import os
-import shutil
 
 import pytest
+from gpu_code import needs_nvcc
 from recording import BUILD, MIB, REMEDY, ROOT, bytes_of, run, vramwhy
 
 WASTEFUL = BUILD / "tests/wasteful"
@@ -122,8 +122,14 @@ def test_the_headers_are_cpp14_and_release_each_thing_once(tmp_path):
     flags = ["-std=c++14", "-Wall", "-Werror", "-I", ROOT / "include", "-xc++"]
     run("g++", *flags, "-", "-o", tmp_path / "owners", input=TENSORRT).check_returncode()
     assert run(tmp_path / "owners").returncode == 211
-    if nvcc := shutil.which("nvcc"):
-        toolkit = os.path.dirname(os.path.realpath(nvcc)) + "/../include"
-        source = "".join(f"#include <vramwhy/{name}.hpp>\n" for name in ("cuda", "cublas", "egl_stream"))
-        result = run("g++", *flags, "-isystem", toolkit, "-fsyntax-only", "-", input=source)
-        assert result.returncode == 0, result.stderr
+
+
+@needs_nvcc
+@pytest.mark.parametrize("header", ["cuda", "cublas", "egl_stream"])
+def test_each_toolkit_header_compiles_alone_as_cpp14(tmp_path, header):
+    source = tmp_path / "includes.cpp"
+    source.write_text(f"#include <vramwhy/{header}.hpp>\n")
+    # Only nvcc knows where its headers are: the one on PATH may be a wrapper.
+    flags = ["-std=c++14", "-Xcompiler=-Wall,-Werror", "-I", ROOT / "include"]
+    result = run("nvcc", *flags, "-c", source, "-o", tmp_path / "includes.o")
+    assert result.returncode == 0, result.stderr

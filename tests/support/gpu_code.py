@@ -1,6 +1,11 @@
-"""Made-up GPU code, for tests that have no CUDA toolkit."""
+"""GPU code for tests: made up, or from the CUDA toolkit where there is one."""
 
+import shutil
 import struct
+
+import pytest
+
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
 
 PTX = """// A comment about .entry points
 .version 7.0
