@@ -55,7 +55,7 @@ bool is_released_by_destructor(const Blame& made, const Blame& released);
 
 class Blamer {
  public:
-  explicit Blamer(const Symbols& symbols) : symbols_(symbols) {}
+  explicit Blamer(const Symbols& symbols) : symbols_(symbols), judge_(symbols) {}
 
   // The result stays valid as long as this object.
   const Blame& blame(StackId stack, StringId executable);
@@ -68,11 +68,8 @@ class Blamer {
   [[nodiscard]] const Symbols& symbols() const { return symbols_; }
 
  private:
-  const JudgedFrame& judge_once(FrameId frame, StringId executable);
-
   const Symbols& symbols_;
-  std::deque<JudgedFrame> judged_;
-  std::vector<std::pair<StringId, JudgedFrame*>> last_judged_;  // by frame: for which executable, and how
+  FrameJudge judge_;
   bool keeps_stacks_ = false;
   std::unordered_map<uint64_t, Blame> known_;
   std::map<uint64_t, std::string> elements_;

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <deque>
+#include <unordered_map>
+#include <vector>
+
 #include "ledger/frameworks.hpp"
 #include "trace/kinds.hpp"
 #include "trace/symbols.hpp"
@@ -7,21 +11,53 @@
 namespace vramwhy {
 
 // How good a frame is to blame, from not at all to best.
-enum class Standing { Runtime, ThirdParty, UsersLibrary, UsersExecutable, UsersLine };
+enum class Standing : uint8_t { Runtime, ThirdParty, UsersLibrary, UsersExecutable, UsersLine };
 
-// What a frame's names say about it. Thousands of stacks share a frame, so this is worked out once.
+// What a frame's names say about it. What is asked of every frame of a stack comes first.
 struct JudgedFrame {
-  const Frame* frame;
-  std::string_view library, function;
+  FrameKind kind;
   Standing standing;
-  std::string_view library_product, function_product;
-  const Framework* framework;  // by its function
-  Compiler compiler;
-  bool is_cuda_runtime, is_driver, is_graphics, is_backward;
+  bool has_file, is_cuda_runtime, is_driver, is_graphics, is_backward;
   bool is_loader;  // the dynamic linker
   bool loads;      // that, an import, or GStreamer's search for plugins
+  Compiler compiler;
+  const Framework* framework;  // by its function
+  std::string_view function_product;
+  std::string_view name_for_python;  // empty if it would mean nothing to a Python caller
+  std::string_view library, function, library_product;
+  const Frame* frame;
 };
 
-JudgedFrame judge(const Frame& frame, const Symbols& symbols, StringId executable);
+// Thousands of stacks share a frame, and thousands of frames a library, so each is judged once.
+class FrameJudge {
+ public:
+  explicit FrameJudge(const Symbols& symbols) : symbols_(symbols) {}
+
+  // The result holds until the same frame is judged for another executable.
+  const JudgedFrame& judge(FrameId frame, StringId executable) {
+    if (frame < known_.size() && known_[frame].judged != nullptr && known_[frame].executable == executable)
+      return *known_[frame].judged;
+    return judge_anew(frame, executable);
+  }
+
+ private:
+  struct Known {
+    StringId executable;
+    JudgedFrame* judged;
+  };
+  struct Library {
+    std::string_view product;
+    bool is_runtime, is_third_party, is_launcher, is_driver, is_graphics, is_loader;
+  };
+
+  const JudgedFrame& judge_anew(FrameId id, StringId executable);
+  const Library& library_of(const Frame& frame);
+  [[nodiscard]] Standing standing_of(const Frame& frame, const Library& library, StringId executable) const;
+
+  const Symbols& symbols_;
+  std::deque<JudgedFrame> judged_;
+  std::vector<Known> known_;  // by frame
+  std::unordered_map<StringId, Library> libraries_;
+};
 
 }  // namespace vramwhy
