@@ -17,12 +17,24 @@ struct {
   void (*mark)(const char*, int);
 } recorder;
 
+struct Level {
+  std::atomic<uint64_t> buffers{0}, bytes{0};
+};
+
+// A queue shows its level itself. A multiqueue shows one on each pad, and their sum counts.
 struct ElementState {
   uint64_t id;
-  bool is_queue;
+  bool is_queue, is_multiqueue;
+  Level level{};
   std::atomic<uint64_t> reported_buffers{0};
 };
-GQuark state_key;
+GQuark state_key, level_key;
+
+bool shows_a_level(void* object) {
+  GObjectClass* type = G_OBJECT_GET_CLASS(object);
+  return g_object_class_find_property(type, "current-level-buffers") != nullptr &&
+         g_object_class_find_property(type, "current-level-bytes") != nullptr;
+}
 
 ElementState* state_of(void* object) {
   return object == nullptr
@@ -52,13 +64,13 @@ void leave(GstTracer* /*tracer*/, guint64 /*time*/, const void* about) {
   }
 }
 
-// The owner of a pad's peer, which another thread may be unlinking.
+// A pad's peer and its owner, which another thread may be unlinking.
 template <class Visitor>
 void with_neighbour(GstPad* pad, Visitor visit) {
   GstPad* peer = gst_pad_get_peer(pad);
   if (peer == nullptr) return;
   if (GstObject* owner = gst_object_get_parent(GST_OBJECT_CAST(peer))) {
-    visit(owner);
+    visit(owner, peer);
     gst_object_unref(owner);
   }
   gst_object_unref(peer);
@@ -75,11 +87,8 @@ void announce(GstElement* element) {
 }
 
 void on_new_element(GstTracer* /*tracer*/, guint64 /*time*/, GstElement* element) {
-  const auto has = [&](const char* name) {
-    return g_object_class_find_property(G_OBJECT_GET_CLASS(element), name) != nullptr;
-  };
-  auto* state =
-      new ElementState{recorder.number_element(), has("current-level-buffers") && has("current-level-bytes")};
+  auto* state = new ElementState{recorder.number_element(), shows_a_level(element),
+                                 g_strcmp0(G_OBJECT_TYPE_NAME(element), "GstMultiQueue") == 0};
   g_object_set_qdata_full(G_OBJECT(element), state_key, state,
                           [](gpointer old) { delete static_cast<ElementState*>(old); });
   announce(element);
@@ -92,7 +101,7 @@ void before_state_change(GstTracer* /*tracer*/, guint64 /*time*/, GstElement* el
 }
 
 void before_call_to_peer(GstTracer* /*tracer*/, guint64 /*time*/, GstPad* pad) {
-  with_neighbour(pad, [&](GstObject* owner) { enter(pad, owner); });
+  with_neighbour(pad, [&](GstObject* owner, GstPad* /*peer*/) { enter(pad, owner); });
 }
 
 // Each buffer that enters the pipeline is an iteration.
@@ -107,27 +116,56 @@ void before_push(GstTracer* tracer, guint64 time, GstPad* pad) {
 }
 
 void before_pull(GstTracer* /*tracer*/, guint64 /*time*/, GstPad* pad) {
-  with_neighbour(pad, [&](GstObject* owner) {
+  with_neighbour(pad, [&](GstObject* owner, GstPad* /*peer*/) {
     enter(pad, owner);
     count_if_source(owner);
   });
 }
 
-uint64_t level_of(GstObject* queue, const char* property) {
+uint64_t level_of(void* queue, const char* property) {
   GValue value = G_VALUE_INIT;
   g_object_get_property(G_OBJECT(queue), property, g_value_init(&value, G_TYPE_UINT64));
   return g_value_get_uint64(&value);
 }
 
+// Only the thread that feeds `pad` comes here. Before GStreamer 1.18 a pad shows no level.
+void add_level_of_pad(GstPad* pad, Level& sum) {
+  auto* last = static_cast<Level*>(g_object_get_qdata(G_OBJECT(pad), level_key));
+  if (last == nullptr) {
+    if (!shows_a_level(pad)) return;
+    last = new Level;
+    g_object_set_qdata_full(G_OBJECT(pad), level_key, last,
+                            [](gpointer old) { delete static_cast<Level*>(old); });
+  }
+  const uint64_t buffers = level_of(pad, "current-level-buffers"),
+                 bytes = level_of(pad, "current-level-bytes");
+  sum.buffers += buffers - last->buffers.exchange(buffers);
+  sum.bytes += bytes - last->bytes.exchange(bytes);
+}
+
+// Or the levels of a multiqueue's departed streams would add up for ever.
+void on_pad_removed(GstTracer* /*tracer*/, guint64 /*time*/, GstElement* element, GstPad* pad) {
+  ElementState* state = state_of(element);
+  if (state == nullptr || !state->is_multiqueue || pad == nullptr) return;
+  auto* last = static_cast<Level*>(g_object_get_qdata(G_OBJECT(pad), level_key));
+  if (last == nullptr) return;
+  state->level.buffers -= last->buffers.exchange(0);
+  state->level.bytes -= last->bytes.exchange(0);
+}
+
 void after_push(GstTracer* tracer, guint64 time, GstPad* pad) {
   leave(tracer, time, pad);
-  with_neighbour(pad, [](GstObject* owner) {
+  with_neighbour(pad, [](GstObject* owner, GstPad* peer) {
     ElementState* state = state_of(owner);
-    if (state == nullptr || !state->is_queue) return;
-    const uint64_t buffers = level_of(owner, "current-level-buffers"), reported = state->reported_buffers;
+    if (state == nullptr || (!state->is_queue && !state->is_multiqueue)) return;
+    if (!state->is_queue) add_level_of_pad(peer, state->level);
+    const uint64_t buffers =
+        state->is_queue ? level_of(owner, "current-level-buffers") : state->level.buffers.load();
+    const uint64_t reported = state->reported_buffers;
     if (buffers <= reported + reported / 16 && buffers >= reported / 2) return;
     state->reported_buffers = buffers;
-    recorder.backlog(state->id, buffers, level_of(owner, "current-level-bytes"));
+    recorder.backlog(state->id, buffers,
+                     state->is_queue ? level_of(owner, "current-level-bytes") : state->level.bytes.load());
   });
 }
 
@@ -162,11 +200,13 @@ void start_tracer(GTypeInstance* instance, gpointer /*type*/) {
       !find(recorder.backlog, "vramwhy_backlog") || !find(recorder.mark, "vramwhy_mark"))
     return;  // this process is not being recorded
   state_key = g_quark_from_static_string("vramwhy");
+  level_key = g_quark_from_static_string("vramwhy-level");
   const auto hook = [&](auto* function, std::initializer_list<const char*> names) {
     for (const char* name : names)
       gst_tracing_register_hook(reinterpret_cast<GstTracer*>(instance), name, G_CALLBACK(function));
   };
   hook(on_new_element, {"element-new"});
+  hook(on_pad_removed, {"element-remove-pad"});
   hook(before_state_change, {"element-change-state-pre"});
   hook(before_push, {"pad-push-pre", "pad-push-list-pre"});
   hook(after_push, {"pad-push-post", "pad-push-list-post"});

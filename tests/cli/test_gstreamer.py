@@ -73,6 +73,17 @@ def test_a_filling_queue_is_a_backlog_and_no_leak(launch):
     assert finding["bytes"] == pytest.approx(finding["count"] * FRAME, rel=0.2)
 
 
+def test_a_multiqueues_streams_make_one_backlog(launch, request):
+    if request.node.callspec.id == "1.14":
+        pytest.skip("multiqueue shows its level from GStreamer 1.18")
+    slow = "identity sleep-time=30000 ! fakesink async=false"
+    streams = " ".join(f"{SOURCE} ! many.sink_{number} many.src_{number} ! {slow}" for number in range(3))
+    [finding] = causes(launch(f"multiqueue name=many {UNBOUNDED} {streams}"))
+    assert (finding["rule"], finding["element"]) == ("queue-backlog", "many")
+    assert finding["count"] > 60  # more than one stream has
+    assert finding["bytes"] == pytest.approx(finding["count"] * FRAME * 3 / 8, rel=0.2)
+
+
 def test_a_bounded_queue_is_no_finding(launch):
     recording = launch(f"{CONVERTED} ! queue ! identity sleep-time=10000 ! fakesink")
     assert causes(recording) == []
