@@ -124,6 +124,10 @@ bool takes_something_back(std::string_view function) {
                                             "dispose", "unref", "clean", "shutdown", "unload", "stop"});
 }
 
+bool makes_gstreamer_buffers(std::string_view function) {
+  return starts_with_any(function, {"gst_buffer_new", "gst_buffer_pool_", "gst_allocator_alloc"});
+}
+
 Compiler compiler_of(std::string_view library, std::string_view function) {
   const std::string_view name = file_name(library);
   if (starts_with_any(name, {"libnvidia-ptxjitcompiler", "libnvidia-nvvm"})) return Compiler::Driver;

@@ -29,6 +29,8 @@ std::string_view product_of_function(std::string_view function);
 bool hands_something_over(std::string_view function);
 bool takes_something_back(std::string_view function);
 
+bool makes_gstreamer_buffers(std::string_view function);
+
 Compiler compiler_of(std::string_view library, std::string_view function);
 
 // "camera" and so on, for the tag of an nvmap block. Empty for CUDA's, and for one that is not known.

@@ -9,7 +9,10 @@ namespace vramwhy {
 
 struct PipelineElement {
   std::string name, factory;
-  event::Backlog most{}, latest{};  // if it is a queue
+  event::Backlog most{};  // if it is a queue
+
+  // A short queue is only doing its job.
+  [[nodiscard]] bool was_backed_up() const { return most.buffers >= 8; }
 };
 
 // A process's GStreamer elements, by id.
@@ -21,7 +24,6 @@ class Pipeline : public std::map<uint64_t, PipelineElement> {
 
   void note(const event::Backlog& backlog) {
     PipelineElement& queue = (*this)[backlog.element];
-    queue.latest = backlog;
     if (backlog.buffers > queue.most.buffers) queue.most = backlog;
   }
 };

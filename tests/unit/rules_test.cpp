@@ -70,6 +70,30 @@ TEST_F(Rules, AKnownCacheThatIsStillFillingIsNamedAndNoLeak) {
   EXPECT_NE(finding.fix.find("cufft_plan_cache.max_size"), std::string::npos);
 }
 
+TEST_F(Rules, AShortQueueExplainsItsBuffersButNoOtherCache) {
+  using namespace std::string_literals;
+  run.add(event::Element{1}, 0, "queue0\0queue"s);
+  run.add(event::Backlog{1, 4, 16 * kMiB});
+  const auto in_element = [&](const std::string& function, uint64_t number) {
+    const StackId line = run.line(number),
+                  stack = run.symbols.stack(0, run.symbols.frame({FrameKind::Element, 0, 1}));
+    const Frame frame{FrameKind::Native, run.symbols.string("/usr/lib/libx.so"), 0,
+                      run.symbols.string(function)};
+    return run.symbols.stack(run.symbols.stack(stack, run.symbols.symbols().stacks[line].frame),
+                             run.symbols.frame(frame));
+  };
+  iterate([&](uint64_t i) {
+    if (i > 10) return;
+    run.add(event::Create{ObjectKind::Buffer, i, 4 * kMiB, kGpu},
+            in_element("gst_buffer_pool_acquire_buffer", 7), "cuMemAlloc_v2");
+    run.add(event::Create{ObjectKind::Buffer, 100 + i, 3 * kMiB, kGpu}, in_element("make_table", 8),
+            "cuMemAlloc_v2");
+  });
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.rule, "cache");
+  EXPECT_EQ(finding.call, "make_table");
+}
+
 TEST_F(Rules, ALeakInsideTensorRtIsTheLibrarysWithItsVersion) {
   using namespace std::string_literals;
   run.add(event::Fact{FactKind::LibraryFile}, 0, "/x/libnvinfer.so.10\0libnvinfer.so.10.3.0"s);

@@ -1,6 +1,7 @@
 // Words each cause of growth: whose leak it is, or which cache.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "diagnose/causes.hpp"
@@ -182,14 +183,29 @@ Finding describe(const Cause& cause, const Evidence& evidence) {
   return finding;
 }
 
+// A short queue fills up, but its buffers, and those on their way to and from it, are no cache.
+bool fills_short_queues(StackId stack, uint64_t bytes, const Evidence& evidence) {
+  constexpr uint64_t kBuffersPerQueued = 3;
+  uint64_t queued = 0;
+  for (const auto& [id, element] : evidence.process.pipeline())
+    queued += element.was_backed_up() ? 0 : element.most.bytes;
+  const Symbols& symbols = evidence.survey.trace().symbols();
+  return bytes <= kBuffersPerQueued * queued &&
+         std::ranges::any_of(symbols.frames_of(stack), [&](const Frame* frame) {
+           return makes_gstreamer_buffers(symbols.text(frame->function));
+         });
+}
+
 }  // namespace
 
 void growth(const Evidence& evidence, Findings& findings) {
   for (const Cause& cause : find_causes(evidence)) {
     Finding finding = describe(cause, evidence);
     const bool many_objects = cause.lead.bytes == 0 && cause.lead.objects >= kLeastPlateauObjects;
+    const StackId stack = cause.lead.history->main_stack();
     const bool notable = (static_cast<double>(finding.bytes) >= kLeastPlateauBytes || many_objects) &&
-                         !evidence.blame(cause.lead.history->main_stack()).loading;
+                         !evidence.blame(stack).loading &&
+                         !fills_short_queues(stack, finding.bytes, evidence);
     if (cause.verdict != Verdict::Plateau || notable) findings.push_back(std::move(finding));
   }
 }

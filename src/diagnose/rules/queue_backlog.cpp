@@ -7,16 +7,10 @@
 namespace vramwhy::rules {
 
 void queue_backlog(const Evidence& evidence, Findings& findings) {
-  constexpr uint64_t kLeastBytes = 32 * kMiB, kLeastBuffers = 8;
+  constexpr uint64_t kLeastBytes = 32 * kMiB;
   for (const auto& [id, queue] : evidence.process.pipeline()) {
+    if (!queue.was_backed_up()) continue;
     const event::Backlog& most = queue.most;
-    if (most.buffers < kLeastBuffers) {
-      // A short queue is doing its job. Its buffers, and those on their way to and from it, are no cache.
-      std::erase_if(findings, [&](const Finding& found) {
-        return found.rule == "cache" && !found.element.empty() && found.bytes <= 3 * most.bytes;
-      });
-      continue;
-    }
     Finding finding{"queue-backlog", Verdict::Plateau, "host", most.bytes, queue.factory};
     // A buffer in GPU memory tells the queue only the size of its handle, so counts are compared too.
     const auto is_backlog = [&](const Finding& found) {
