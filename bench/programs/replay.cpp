@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collector/folder.hpp"
+#include "collector/intervals.hpp"
 #include "system/descriptor.hpp"
 #include "trace/reader.hpp"
 #include "trace/writer.hpp"
@@ -17,8 +18,6 @@ namespace {
 constexpr uint64_t kSecond = 1'000'000'000;
 // The lap lies this long before the program's shutdown.
 constexpr uint64_t kLapStartNs = 4 * kSecond, kLapEndNs = 1 * kSecond;
-// As in a collector that has run for a while.
-constexpr uint64_t kFlushNs = 400'000'000, kGpuReadingNs = 10 * kSecond, kHostReadingNs = 60 * kSecond;
 
 class Replay {
  public:
@@ -28,7 +27,7 @@ class Replay {
     event.time_ns = time_ns;
     folder_.add(0, event);
     ++events_;
-    if (!is_due(flushed_ns_, kFlushNs, time_ns)) return;
+    if (!is_due(flushed_ns_, kFlushIntervalNs, time_ns)) return;
     folder_.flush();
     writer_.flush();
   }
@@ -37,7 +36,7 @@ class Replay {
   void add_lap(const std::vector<Event>& lap, uint64_t start_ns, uint64_t slowdown) {
     const auto left_over = std::exchange(alive_, {});
     ++laps_;
-    bool reads_host = is_due(host_read_ns_, kHostReadingNs, start_ns);
+    bool reads_host = is_due(host_read_ns_, kLongestHostIntervalNs, start_ns);
     for (const Event& event : lap) {
       const uint64_t time_ns = start_ns + (event.time_ns - lap.front().time_ns) * slowdown;
       if (event.type == EventType::Create || event.type == EventType::Release) {
@@ -45,10 +44,11 @@ class Replay {
       } else if (event.type == EventType::Folded) {
         unfold(event, time_ns);
       } else if (event.type == EventType::GpuReading) {
-        if (is_due(gpu_read_ns_, kGpuReadingNs, time_ns)) add(event, time_ns);
+        if (is_due(gpu_read_ns_, kLongestGpuIntervalNs, time_ns)) add(event, time_ns);
       } else if (reads_host && (event.type == EventType::Resident || event.type == EventType::HostReading)) {
         add(event, time_ns);
-        if (event.type == EventType::HostReading) reads_host = is_due(host_read_ns_, kHostReadingNs, time_ns);
+        if (event.type == EventType::HostReading)
+          reads_host = is_due(host_read_ns_, kLongestHostIntervalNs, time_ns);
       }
       if (&event != &lap.front()) continue;
       for (const auto& [handle, kind] : left_over) add(Event::of(event::Release{kind, handle}), time_ns);
@@ -58,7 +58,7 @@ class Replay {
   // Returns how many events went in.
   uint64_t finish(uint64_t time_ns) {
     add(Event::of(event::ProcessEnd{}), time_ns);
-    add(Event::of(event::RunEnd{}), time_ns + kFlushNs);
+    add(Event::of(event::RunEnd{}), time_ns + kFlushIntervalNs);
     return events_;
   }
 

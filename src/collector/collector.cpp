@@ -8,6 +8,7 @@
 #include "collector/compilations.hpp"
 #include "collector/environment.hpp"
 #include "collector/folder.hpp"
+#include "collector/intervals.hpp"
 #include "collector/meters.hpp"
 #include "collector/residency.hpp"
 #include "collector/trace_file.hpp"
@@ -17,7 +18,6 @@
 namespace vramwhy {
 namespace {
 
-constexpr uint64_t kFlushIntervalNs = 400'000'000;
 constexpr uint64_t kCheckIntervalNs = 50'000'000;
 
 // Returns the write failure, if any.

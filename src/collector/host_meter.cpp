@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "collector/intervals.hpp"
 #include "system/procfs.hpp"
 
 namespace vramwhy {
 namespace {
 
-constexpr uint64_t kShortestIntervalNs = 100'000'000, kLongestIntervalNs = 60'000'000'000;
+constexpr uint64_t kShortestHostIntervalNs = 100'000'000;
 constexpr uint64_t kIntervalsPerLife = 16;
 constexpr uint64_t kYoungestReadNs = 10'000'000;
 constexpr uint64_t kNoticeableBytes = 1 << 20;
@@ -56,14 +57,15 @@ void HostMeter::poll(const std::vector<std::shared_ptr<Image>>& images) {
   // A fork changes every relative's proportional share, so all are read again.
   const bool has_newcomer = std::any_of(images.begin(), images.end(), [&](const auto& image) {
     const History& history = histories_[image->id()];
-    return history.last_ns == 0 && now_ns() - history.first_seen_ns > kShortestIntervalNs / 2;
+    return history.last_ns == 0 && now_ns() - history.first_seen_ns > kShortestHostIntervalNs / 2;
   });
   for (const auto& image : images) {
     const History& history = histories_[image->id()];
     const uint64_t age_ns = now_ns() - history.first_seen_ns;
     if (age_ns < kYoungestReadNs || !within_budget(reading_ns_, now_ns() - start_ns_, 8)) continue;
-    const bool is_due = now_ns() - history.last_ns >
-                        std::clamp(age_ns / kIntervalsPerLife, kShortestIntervalNs, kLongestIntervalNs);
+    const bool is_due =
+        now_ns() - history.last_ns >
+        std::clamp(age_ns / kIntervalsPerLife, kShortestHostIntervalNs, kLongestHostIntervalNs);
     const uint64_t bytes = procfs::resident_bytes(image->pid());
     const bool is_peak = bytes > history.peak_bytes + std::max(kNoticeableBytes, history.peak_bytes / 32);
     const bool has_fallen = bytes != 0 && bytes + 16 * kNoticeableBytes < history.last_bytes / 2;

@@ -5,12 +5,12 @@
 
 #include "collector/gpu_meter.hpp"
 #include "collector/host_meter.hpp"
+#include "collector/intervals.hpp"
 
 namespace vramwhy {
 namespace {
 
 constexpr uint64_t kShortestGpuIntervalNs = 100'000'000;
-constexpr uint64_t kLongestGpuIntervalNs = 10'000'000'000;
 constexpr uint64_t kReadingsPerRun = 40;
 constexpr uint64_t kHostPollNs = 10'000'000;
 

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+
 #include <array>
+#include <utility>
 
 #include "trace/error.hpp"
 #include "trace/format.hpp"
@@ -88,8 +90,8 @@ void TraceFile::reset() {
 }
 
 int TraceFile::begin() {
-  remove_ = false;
-  reset();
+  const bool is_new = std::exchange(remove_, false);
+  if (!is_new) reset();
   return file_.get();
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "commands/commands.hpp"
 #include "trace/error.hpp"
@@ -12,9 +13,9 @@ struct RulePage {
   std::string_view rule, markdown;
 };
 
-const std::vector<RulePage> kRulePages{
+constexpr auto kRulePages = std::to_array<RulePage>({
 #include "rule_pages.inc"
-};
+});
 
 // A terminal cannot follow a link, so each keeps only its words.
 std::string without_links(std::string text) {
@@ -38,8 +39,8 @@ int explain_command(const std::vector<std::string>& rules) {
   }
   std::string text;
   for (const std::string& rule : rules) {
-    const auto page = std::find_if(kRulePages.begin(), kRulePages.end(),
-                                   [&](const RulePage& next) { return next.rule == rule; });
+    const auto* page = std::find_if(kRulePages.begin(), kRulePages.end(),
+                                    [&](const RulePage& next) { return next.rule == rule; });
     if (page == kRulePages.end())
       throw Error("there is no rule named {}; `vramwhy explain` lists them", rule);
     text += (text.empty() ? "" : "\n") + without_links(std::string(page->markdown));

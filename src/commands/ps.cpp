@@ -1,5 +1,7 @@
 #include <fmt/format.h>
+
 #include <sstream>
+
 #include "collector/privacy.hpp"
 #include "commands/commands.hpp"
 #include "commands/output.hpp"

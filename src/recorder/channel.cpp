@@ -1,9 +1,9 @@
 #include "recorder/channel.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 
-#include <algorithm>
 #include "recorder/kernel.hpp"
 #include "recorder/seen_set.hpp"
 #include "ring/handover.hpp"

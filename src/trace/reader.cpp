@@ -1,12 +1,12 @@
 #include "trace/reader.hpp"
 
+#include <sys/stat.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #include <cstdio>
 #include <memory>
 
-#include <sys/stat.h>
 #include "trace/error.hpp"
 #include "trace/format.hpp"
 #include "trace/writer_lock.hpp"

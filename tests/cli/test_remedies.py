@@ -1,5 +1,4 @@
 import json
-import os
 
 import pytest
 from gpu_code import needs_nvcc

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <rapidcheck.h>
+
 #include "ledger/survey.hpp"
 #include "synthetic_run.hpp"
 

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <csignal>
+
 #include "recorder/kernel.hpp"
 #include "recorder/real_symbols.hpp"
 #include "recorder/stack/capture.hpp"

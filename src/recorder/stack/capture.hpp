@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+
 #include "recorder/recording.hpp"
 
 namespace vramwhy::recorder {

@@ -23,8 +23,7 @@ constexpr size_t kBlockBytes = 8 << 20;  // always recorded, with its stack
 
 void* touched(void* block) {
   EXPECT(block != nullptr);
-  asm volatile("" : : "r"(std::memset(block, 1, kBlockBytes)) : "memory");
-  return block;
+  return touch(block, kBlockBytes);
 }
 
 void churn() {

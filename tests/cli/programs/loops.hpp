@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <cstring>
 #include <vramwhy/mark.hpp>
 
 #include "fake_api.hpp"
@@ -17,13 +16,6 @@ void loop(int iterations, Body body) {
     usleep(marked ? 200 : 600'000 / iterations);
     if (marked) vramwhy::mark("iteration");
   }
-}
-
-// Makes a block resident, and keeps the compiler from removing it.
-inline void* touch(void* block, size_t bytes) {
-  std::memset(block, 1, bytes);
-  asm volatile("" : : "r"(block) : "memory");
-  return block;
 }
 
 inline void start_cuda(int device = 0) {

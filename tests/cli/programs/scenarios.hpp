@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <string>
 #include <vector>
@@ -22,3 +23,10 @@ inline void expect(bool holds, const char* what) {
   std::_Exit(1);
 }
 #define EXPECT(condition) expect(static_cast<bool>(condition), #condition)
+
+// Makes a block resident, and keeps the compiler from removing it.
+inline void* touch(void* block, size_t bytes) {
+  std::memset(block, 1, bytes);
+  asm volatile("" : : "r"(block) : "memory");
+  return block;
+}
