@@ -3,6 +3,7 @@ import asyncio
 import copy
 import ctypes
 import sys
+import sysconfig
 import threading
 
 SIZE = 4 << 20
@@ -65,6 +66,7 @@ kept.append(recurse(500))
 ctypes.CDLL(None).vramwhy_mark(b"held", 0)
 
 late = Late()
-for _ in range(3):
+# Free-threaded 3.13 can deadlock by itself at exit: it stops a daemon thread that holds the type lock.
+for _ in range(0 if sysconfig.get_config_var("Py_GIL_DISABLED") else 3):
     threading.Thread(target=churn, daemon=True).start()
 print("done")
