@@ -85,7 +85,7 @@ else
 	cmake --preset default -DVRAMWHY_TESTS=ON
 	cmake --build build --target vramwhy fake_nvml
 	install -D build/bin/vramwhy $(ARM)/native/vramwhy
-	$(EMULATED) VRAMWHY_NATIVE=$(ARM)/native/vramwhy $(PYTEST) -m emulable -k 'not self_test'
+	$(EMULATED) VRAMWHY_NATIVE=$(ARM)/native/vramwhy $(PYTEST) -m emulable
 endif
 
 # Records every scenario on this machine's GPU, checks the recordings, and keeps the small ones in the tree.

@@ -1,9 +1,13 @@
 """The nvmap ledger, against a fake of each release's handles and structures."""
 
 import pytest
-from recording import MIB, bytes_of, only_at, rows_of, vramwhy
+from recording import EMULATOR, MIB, bytes_of, only_at, rows_of, vramwhy
 
 pytestmark = pytest.mark.emulable
+
+starts_programs = pytest.mark.skipif(
+    bool(EMULATOR), reason="qemu does not emulate what vramwhy itself starts"
+)
 
 
 @pytest.fixture(params=[32, 35, 36, 38])
@@ -46,6 +50,7 @@ def test_without_root_the_table_is_a_blind_spot_and_buffers_that_are_released_no
     assert recording.leaks() == []
 
 
+@starts_programs
 def test_the_self_test_passes_on_a_jetson(fake_gpu, jetson, tmp_path):
     (tmp_path / "clients").touch()
     result = vramwhy("doctor", "--self-test", env={**fake_gpu, **jetson})
@@ -54,6 +59,7 @@ def test_the_self_test_passes_on_a_jetson(fake_gpu, jetson, tmp_path):
     assert "differed by at most 0 B" in result.stdout
 
 
+@starts_programs
 def test_the_self_test_fails_where_nothing_is_decoded(fake_gpu):
     assert vramwhy("doctor", "--self-test", env=fake_gpu).returncode == 0
     result = vramwhy("doctor", "--self-test", env={**fake_gpu, "FAKE_DRIVER_VERSION": "470.1"})
