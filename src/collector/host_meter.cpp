@@ -12,6 +12,7 @@ constexpr uint64_t kShortestHostIntervalNs = 100'000'000;
 constexpr uint64_t kIntervalsPerLife = 16;
 constexpr uint64_t kYoungestReadNs = 10'000'000;
 constexpr uint64_t kNoticeableBytes = 1 << 20;
+constexpr uint64_t kReadingShare = 8, kWalkingShare = 20;  // one part in so many
 
 // Each budget is a first allowance and then a share of the run.
 bool within_budget(uint64_t spent_ns, uint64_t elapsed_ns, uint64_t one_part_in) {
@@ -46,7 +47,7 @@ void HostMeter::read(Image& image, bool must_walk) {
                   [&](const MemoryMap::Region& region) { return region.inode == image.ring_inode(); });
   image.add_reading({image.id(), false, {}, snapshot}, [&] { return is_its_own; });
   const uint64_t walk_began_ns = now_ns();
-  const bool walks = must_walk || within_budget(walking_ns_, walk_began_ns - start_ns_, 20);
+  const bool walks = must_walk || within_budget(walking_ns_, walk_began_ns - start_ns_, kWalkingShare);
   walk.set_value(walks ? glibc_heap::walk(image.pid(), snapshot->map, snapshot->heaps) : std::nullopt);
   walking_ns_ += now_ns() - walk_began_ns;
   // Or after a long walk the next reading would be due at once, and replace the one that a mark waits for.
@@ -62,7 +63,8 @@ void HostMeter::poll(const std::vector<std::shared_ptr<Image>>& images) {
   for (const auto& image : images) {
     const History& history = histories_[image->id()];
     const uint64_t age_ns = now_ns() - history.first_seen_ns;
-    if (age_ns < kYoungestReadNs || !within_budget(reading_ns_, now_ns() - start_ns_, 8)) continue;
+    if (age_ns < kYoungestReadNs || !within_budget(reading_ns_, now_ns() - start_ns_, kReadingShare))
+      continue;
     const bool is_due =
         now_ns() - history.last_ns >
         std::clamp(age_ns / kIntervalsPerLife, kShortestHostIntervalNs, kLongestHostIntervalNs);
@@ -76,7 +78,10 @@ void HostMeter::poll(const std::vector<std::shared_ptr<Image>>& images) {
 void HostMeter::read_on_request(Image& image, bool thorough) {
   const uint64_t bytes = procfs::resident_bytes(image.pid());
   const uint64_t last = histories_[image.id()].last_bytes;
-  if (thorough || std::max(bytes, last) - std::min(bytes, last) >= kNoticeableBytes) read(image, thorough);
+  const uint64_t change = std::max(bytes, last) - std::min(bytes, last);
+  // Small changes may take half of the budget, so that many marks cannot make a peak go unread.
+  const bool has_time = within_budget(2 * reading_ns_, now_ns() - start_ns_, kReadingShare);
+  if (thorough || change >= kNoticeableBytes || (change != 0 && has_time)) read(image, thorough);
 }
 
 }  // namespace vramwhy

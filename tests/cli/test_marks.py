@@ -8,15 +8,29 @@ needs_nvtx = pytest.mark.skipif(
 )
 
 
+def change_of(stage, space):
+    return next(change for change in stage["spaces"] if change["name"] == space)
+
+
 def added(stage, space):
-    return next(change["added_bytes"] for change in stage["spaces"] if change["name"] == space)
+    return change_of(stage, space)["added_bytes"]
+
+
+def assert_heap_grew(stage, size):
+    owners = {entry["owner"]: entry["bytes"] for entry in change_of(stage, "host")["owners"]}
+    assert owners["your heap"] == pytest.approx(size, abs=MIB / 16)
+    assert added(stage, "host") == pytest.approx(size, abs=MIB)
 
 
 def test_a_helper_that_asks_for_free_memory_gives_a_stage_for_each_caller(recorded):
     stages = recorded("marks", "queries").process()["stages"]
     assert added(only_at(stages, "after-context"), "gpu:0") == 120 * MIB
     assert added(only_at(stages, "after-buffers"), "gpu:0") == 40 * MIB
-    assert added(only_at(stages, "after-buffers"), "host") == pytest.approx(16 * MIB, abs=MIB)
+    assert_heap_grew(only_at(stages, "after-buffers"), 16 * MIB)
+
+
+def test_a_stage_includes_what_came_after_the_last_periodic_reading(recorded):
+    assert_heap_grew(only_at(recorded("marks", "pauses").process()["stages"], "after-pause"), 16 * MIB)
 
 
 def test_iterations_are_the_outermost_mark_that_repeats(recorded):
@@ -45,7 +59,7 @@ def test_nvtx_ranges_are_stages_and_iterations(recorded):
     recording = recorded("marks", "nvtx")
     assert recording.stdout == run(*EMULATOR, BUILD / "tests/marks", "nvtx").stdout
     stages = {stage["name"]: stage for stage in recording.process()["stages"]}
-    assert added(stages["load"], "host") == pytest.approx(16 * MIB, abs=MIB)
+    assert_heap_grew(stages["load"], 16 * MIB)
     assert "loaded" in stages
     assert recording.leaks()[0]["bytes_per_iteration"] == MIB
 

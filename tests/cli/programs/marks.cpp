@@ -22,6 +22,17 @@ void queries() {
   print_memory();  // site: after-buffers
 }
 
+// The periodic readings see all but the last of the buffer.
+void pauses() {
+  start_cuda();
+  print_memory();
+  constexpr size_t kLast = kMebibyte / 2, kFirst = 16 * kMebibyte - kLast;
+  auto* buffer = static_cast<char*>(touch(std::malloc(kFirst + kLast), kFirst));
+  usleep(400'000);
+  touch(buffer + kFirst, kLast);
+  print_memory();  // site: after-pause
+}
+
 void nested() {
   for (int i = 0; i < 12; ++i) vramwhy::mark("load layer");
   for (int epoch = 0; epoch < 10; ++epoch) {
@@ -61,5 +72,7 @@ void nvtx() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_scenario(argc, argv, {{"queries", queries}, {"nested", nested}, {"many", many}, {"nvtx", nvtx}});
+  return run_scenario(
+      argc, argv,
+      {{"queries", queries}, {"pauses", pauses}, {"nested", nested}, {"many", many}, {"nvtx", nvtx}});
 }
