@@ -153,19 +153,29 @@ void on_pad_removed(GstTracer* /*tracer*/, guint64 /*time*/, GstElement* element
   state->level.bytes -= last->bytes.exchange(0);
 }
 
+bool is_news(const ElementState& state, uint64_t buffers) {
+  const uint64_t reported = state.reported_buffers;
+  return buffers > reported + reported / 16 || buffers < reported / 2;
+}
+
+void report_backlog(ElementState& state, uint64_t buffers, uint64_t bytes) {
+  state.reported_buffers = buffers;
+  recorder.backlog(state.id, buffers, bytes);
+}
+
 void after_push(GstTracer* tracer, guint64 time, GstPad* pad) {
   leave(tracer, time, pad);
   with_neighbour(pad, [](GstObject* owner, GstPad* peer) {
     ElementState* state = state_of(owner);
-    if (state == nullptr || (!state->is_queue && !state->is_multiqueue)) return;
-    if (!state->is_queue) add_level_of_pad(peer, state->level);
-    const uint64_t buffers =
-        state->is_queue ? level_of(owner, "current-level-buffers") : state->level.buffers.load();
-    const uint64_t reported = state->reported_buffers;
-    if (buffers <= reported + reported / 16 && buffers >= reported / 2) return;
-    state->reported_buffers = buffers;
-    recorder.backlog(state->id, buffers,
-                     state->is_queue ? level_of(owner, "current-level-bytes") : state->level.bytes.load());
+    if (state == nullptr) return;
+    if (state->is_queue) {
+      const uint64_t buffers = level_of(owner, "current-level-buffers");
+      if (is_news(*state, buffers)) report_backlog(*state, buffers, level_of(owner, "current-level-bytes"));
+    } else if (state->is_multiqueue) {
+      add_level_of_pad(peer, state->level);
+      const uint64_t buffers = state->level.buffers;
+      if (is_news(*state, buffers)) report_backlog(*state, buffers, state->level.bytes);
+    }
   });
 }
 
