@@ -74,13 +74,9 @@ TEST_F(Rules, AShortQueueExplainsItsBuffersButNoOtherCache) {
   using namespace std::string_literals;
   run.add(event::Element{1}, 0, "queue0\0queue"s);
   run.add(event::Backlog{1, 4, 16 * kMiB});
+  const StackId element = run.symbols.stack(0, run.symbols.frame({FrameKind::Element, 0, 1}));
   const auto in_element = [&](const std::string& function, uint64_t number) {
-    const StackId line = run.line(number),
-                  stack = run.symbols.stack(0, run.symbols.frame({FrameKind::Element, 0, 1}));
-    const Frame frame{FrameKind::Native, run.symbols.string("/usr/lib/libx.so"), 0,
-                      run.symbols.string(function)};
-    return run.symbols.stack(run.symbols.stack(stack, run.symbols.symbols().stacks[line].frame),
-                             run.symbols.frame(frame));
+    return run.stack({{"/usr/lib/libx.so", function, "", 0}, {"/app", "work", "app.cpp", number}}, element);
   };
   iterate([&](uint64_t i) {
     if (i > 10) return;

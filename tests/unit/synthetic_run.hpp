@@ -26,8 +26,8 @@ class SyntheticRun {
   }
 
   // Innermost first.
-  StackId stack(const std::vector<TestFrame>& frames) {
-    StackId id = 0;
+  StackId stack(const std::vector<TestFrame>& frames, StackId caller = 0) {
+    StackId id = caller;
     for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
       const FrameKind kind = frame->library.empty() ? FrameKind::Python : FrameKind::Native;
       id = symbols.stack(
