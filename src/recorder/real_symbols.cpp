@@ -77,6 +77,15 @@ void* find_next(const char* symbol) {
   return address;
 }
 
+void* find_ahead(const char* symbol) {
+  void* function = real_dlsym()(RTLD_DEFAULT, symbol);
+  Dl_info library{};
+  void* entry = nullptr;
+  if (is_in_recorder(function) || dladdr1(function, &library, &entry, RTLD_DL_SYMENT) == 0) return nullptr;
+  // A program that only takes the function's address has an undefined symbol there.
+  return entry != nullptr && static_cast<Elf64_Sym*>(entry)->st_shndx != SHN_UNDEF ? function : nullptr;
+}
+
 void* find_for_caller(const char* symbol, const void* caller) {
   // Another preload's hook comes first. Otherwise the caller's own dependency does, because two major
   // versions of cuBLAS can be loaded at once and only symbol versions keep them apart.

@@ -11,6 +11,9 @@ DlsymFunction real_dlsym();
 // The next definition in the global scope, or null.
 void* find_next(const char* symbol);
 
+// The definition that comes before the recorder's, in the executable or an earlier preload, or null.
+void* find_ahead(const char* symbol);
+
 // The definition that code at `caller` would reach without the recorder, even in a library that was
 // opened with RTLD_LOCAL. Null if there is none.
 void* find_for_caller(const char* symbol, const void* caller);

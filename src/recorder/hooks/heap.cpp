@@ -2,7 +2,6 @@
 #include "recorder/hooks/heap.hpp"
 
 #include <dlfcn.h>
-#include <elf.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -83,16 +82,6 @@ void on_sanitizer_alloc(const void* block, size_t bytes) {
 
 void on_sanitizer_free(const void* block) {
   if (note_free(block)) hide_frames_from_sanitizer();
-}
-
-// The definition that comes before the recorder's, in the executable or an earlier preload, or null.
-void* find_ahead(const char* name) {
-  void* function = real_dlsym()(RTLD_DEFAULT, name);
-  Dl_info library{};
-  void* symbol = nullptr;
-  if (is_in_recorder(function) || dladdr1(function, &library, &symbol, RTLD_DL_SYMENT) == 0) return nullptr;
-  // A program that only takes the function's address has an undefined symbol there.
-  return symbol != nullptr && static_cast<Elf64_Sym*>(symbol)->st_shndx != SHN_UNDEF ? function : nullptr;
 }
 
 }  // namespace

@@ -26,12 +26,14 @@ bool is_in_cpp_runtime(const void* function) {
 // replaced one of those, that detour through several hooks can be left out.
 bool ends_in_our_malloc(std::string_view symbol) {
   constexpr std::array kOrdinary{"_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm"};
-  const auto is_ours = [](const char* name) { return is_in_recorder(real_dlsym()(RTLD_DEFAULT, name)); };
+  // A program that takes a function's address hides who defines it, as Python does with the first two.
+  constexpr std::array kOfTheHeap{"malloc", "free", "calloc", "realloc", "posix_memalign"};
+  const auto is_ours = [](const char* name) { return find_ahead(name) == nullptr; };
   const auto is_unchanged = [&](const char* name) {
     return is_ours(name) && is_in_cpp_runtime(find_next(name));
   };
-  return std::find(kOrdinary.begin(), kOrdinary.end(), symbol) != kOrdinary.end() && is_ours("malloc") &&
-         is_ours("free") && std::all_of(kOrdinary.begin(), kOrdinary.end(), is_unchanged);
+  return std::find(kOrdinary.begin(), kOrdinary.end(), symbol) != kOrdinary.end() &&
+         std::ranges::all_of(kOfTheHeap, is_ours) && std::ranges::all_of(kOrdinary, is_unchanged);
 }
 
 class HookedOperator {
