@@ -23,15 +23,21 @@ void Snapshots::take() {
     breakdown.time_ns = time_ns;
     request.receive(breakdown);
   };
-  uint64_t last_of_the_past = 0;
+  uint64_t last_of_the_past = 0, last_of_a_gpu = 0;
   for (const auto& [key, request] : requests_) {
     if (key.event < index_.landmarks(key.image).last_event) last_of_the_past = key.event;
   }
+  for (const auto& [key, request] : requests_) {
+    if (key.space != kHost && key.event <= last_of_the_past) last_of_a_gpu = key.event;
+  }
   Replay replay(index_.trace().symbols(), {}, HeapBlocks::Ignored);
+  uint64_t number = 0;
   index_.trace().read_again(
       [&](ImageId image, const Event& event) {
-        replay.apply(image, event);
-        while (next != requests_.end() && next->first.event == replay.events())
+        // The host's rows come with its readings, and need no objects.
+        if (++number <= last_of_a_gpu || !event.is<event::Create, event::Release, event::HostMap>())
+          replay.apply(image, event);
+        while (next != requests_.end() && next->first.event == number)
           answer(replay[next->first.image], event.time_ns);
       },
       last_of_the_past);

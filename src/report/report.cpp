@@ -302,7 +302,7 @@ Report LiveReport::refresh(const Suppressions& suppressions) {
 
 Report make_report(const std::vector<std::string>& paths, const TimeSelector& moment,
                    const Suppressions& suppressions, const ReportExtras& extras) {
-  constexpr size_t kMostThreads = 8, kMostChartedTraces = 16;
+  constexpr size_t kMostThreads = 32, kMostChartedTraces = 16;
   const bool charts_all = extras.timelines && paths.size() <= kMostChartedTraces;
   std::vector<Report> parts(paths.size());
   std::vector<std::exception_ptr> errors(paths.size());
