@@ -79,6 +79,12 @@ def test_a_retained_heap_is_no_leak_and_says_whether_a_trim_helps(recorded, heap
     assert advice in finding["fix"]
 
 
+def test_a_peak_of_small_blocks_is_read_before_they_are_freed(recorded):
+    recording = recorded("host", "small-blocks-at-exit")
+    assert only_at(rows_of(recording.space(name="host"), "heap"), "node")["bytes"] > 70 * MIB
+    assert recording.findings("retained-heap") == []
+
+
 def test_new_still_calls_its_handler_and_throws(recorded):
     recording = recorded("host", "failing-new")
     assert recording.stdout == run(BUILD / "tests/host", "failing-new").stdout == "bad_alloc after 2\n"

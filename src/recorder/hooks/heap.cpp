@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <bit>
 #include <cerrno>
 #include <cstdlib>
 
@@ -36,6 +37,17 @@ struct LargeBlock {
 };
 std::array<LargeBlock, 61> large_blocks;
 LargeBlock& place_of_large(uint64_t address) { return large_blocks[address % large_blocks.size()]; }
+
+thread_local uint64_t frees_in_a_row = 0;
+
+// How much the thread is letting go of: a large block, or now and then what a run of samples stands for.
+uint64_t bytes_released_with(uint64_t address) {
+  constexpr uint64_t kShortestRun = 16;
+  if (LargeBlock& large = place_of_large(address); large.negated_address.load() == -address)
+    return large.bytes.exchange(0);
+  const bool is_due = ++frees_in_a_row >= kShortestRun && std::has_single_bit(frees_in_a_row);
+  return is_due ? frees_in_a_row * sampler::state.interval : 0;
+}
 
 __attribute__((noinline)) bool resolve() {
   // Before glibc 2.34, dlsym allocates room for an error, and does without if it gets none.
@@ -91,6 +103,7 @@ __attribute__((noinline)) void record_allocation(const char* function, const voi
   const Recording recording;
   const sampler::Choice choice = recording ? sampler::choose(bytes) : sampler::Choice{};
   if (!choice.record) return;
+  frees_in_a_row = 0;
   const auto address = reinterpret_cast<uintptr_t>(block);
   const PackedEvent event =
       block == nullptr ? PackedEvent::of(event::Failure{ObjectKind::HeapBlock, ENOMEM, bytes, kNoGpu, 0, 1})
@@ -110,8 +123,7 @@ __attribute__((noinline)) bool record_free(const void* block) {
   if (!recorded_blocks.erase(address)) return false;
   if (dormancy::absorbs_free(address)) return true;
   if (const Recording recording; recording) {
-    if (LargeBlock& large = place_of_large(address); large.negated_address.load() == -address)
-      await_reading_of_peak(large.bytes.exchange(0));
+    await_reading_of_peak(bytes_released_with(address));
     python::notice_shutdown(recording);
     recording.write_alone(
         PackedEvent::of(event::Release{ObjectKind::HeapBlock, address},

@@ -10,8 +10,8 @@ void note_shutdown(const Recording& recording);
 // For a recorder that was loaded late.
 void watch_for_exit();
 
-// Call before releasing a block or mapping of at least kLargeBytes. If the process is at a new peak, and that
-// block is much of it, has the meters read: the peak may be over before the collector would look.
+// Call before releasing much memory, such as a block of kLargeBytes. If the process is at a new peak, and
+// this is much of it, has the meters read: the peak may be over before the collector would look.
 constexpr uint64_t kLargeBytes = 16 << 20;
 void await_reading_of_peak(uint64_t block_bytes);
 

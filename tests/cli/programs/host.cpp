@@ -81,6 +81,12 @@ void trim() {
   std::printf("%ld\n", static_cast<long>(before - resident_bytes()));
 }
 
+void small_blocks_at_exit() {
+  std::vector<void*> blocks(1'000'000);
+  for (void*& block : blocks) block = touch(std::malloc(100), 100);  // site: node
+  for (void* block : blocks) std::free(block);
+}
+
 void failing_new() {
   static int calls = 0;
   std::set_new_handler([] {
@@ -97,5 +103,9 @@ void failing_new() {
 
 int main(int argc, char** argv) {
   return run_scenario(argc, argv,
-                      {{"heap", heap}, {"mappings", mappings}, {"trim", trim}, {"failing-new", failing_new}});
+                      {{"heap", heap},
+                       {"mappings", mappings},
+                       {"trim", trim},
+                       {"small-blocks-at-exit", small_blocks_at_exit},
+                       {"failing-new", failing_new}});
 }
