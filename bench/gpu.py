@@ -24,7 +24,13 @@ from turns import (
 )
 
 MODELS: Command = [sys.executable, ROOT / "bench/workloads/models.py"]
-STEPS = {"train": "a ResNet-50 training step at batch 16", "generate": "eight tokens from GPT-2"}
+STEPS = {
+    "llama": "a training step of an 8-layer Llama",
+    "lora": "the same with LoRA",
+    "resnet-32": "a ResNet-50 training step at batch 32",
+    "resnet-16": "the same at batch 16",
+    "generate": "eight tokens from GPT-2",
+}
 
 
 def time_call(call: str, title: str) -> None:
