@@ -14,7 +14,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from programs import stable_hash
+from program import stable_hash
 from sites import LEAST_BLOCKS, LEAST_BYTES, MIB, choose_sites, is_even
 
 HERE = Path(__file__).resolve().parent

@@ -11,13 +11,15 @@ import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
+from aside import ASIDE
 from inputs import generate_inputs
-from programs import PROGRAMS
 from record import Recorder, RunError
 from score import score
+from tuning import TUNING
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 LEAST_SHARE_FOUND = 0.95
+PARTS = {"tuning": TUNING, "aside": ASIDE, "all": TUNING + ASIDE}
 
 
 def parse_arguments():
@@ -27,7 +29,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=["record", "score", "list"])
     parser.add_argument("names", nargs="*", help="globs of programs; each comes with its twins")
-    parser.add_argument("--part", choices=["tuning", "aside", "all"], default="tuning")
+    parser.add_argument("--part", choices=PARTS, default="tuning")
     parser.add_argument("--gpu", action="store_true", help="the GPU programs, run by this Python")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--vramwhy", type=path, default=BUILD / "bin/vramwhy")
@@ -89,9 +91,8 @@ def main():
     options = parse_arguments()
     programs = [
         program
-        for program in PROGRAMS
+        for program in PARTS[options.part]
         if program.gpu == options.gpu
-        and options.part in (program.part, "all")
         and any(fnmatch.fnmatch(program.name, glob) for glob in options.names or ["*"])
     ]
     for glob in options.names:
@@ -99,7 +100,7 @@ def main():
             sys.exit(f"No program is called {glob} here. See --part, --gpu and `list`.")
     if options.step == "list":
         for program in programs:
-            print(f"{program.name:20} {program.part:7} {program.command}")
+            print(f"{program.name:20} {'aside' if program in ASIDE else 'tuning':7} {program.command}")
         return 0
     return 0 if (record if options.step == "record" else meets_the_bar)(options, programs) else 1
 

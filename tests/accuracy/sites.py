@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from programs import stable_hash
+from program import stable_hash
 
 MIB = 1 << 20
 LEAST_BLOCKS = 50

@@ -317,4 +317,99 @@ def torch_attention():
             torch.nn.functional.scaled_dot_product_attention(*parts).mean().item()
 
 
+def tornado_server(port):
+    import tornado.escape
+    import tornado.ioloop
+    import tornado.web
+
+    class Page(tornado.web.RequestHandler):
+        def get(self):
+            body = tornado.escape.json_encode([dict(self.request.headers)] * 100)
+            self.write(body)
+
+    tornado.web.Application([("/page.html", Page)], compress_response=True).listen(int(port), "127.0.0.1")
+    tornado.ioloop.IOLoop.current().start()
+
+
+def gunicorn_server(port):
+    import gunicorn.app.wsgiapp
+
+    sys.argv[1:] = ["-b", f"127.0.0.1:{port}", "-w", "2", "wsgiref.simple_server:demo_app"]
+    gunicorn.app.wsgiapp.run()
+
+
+def python_difflib():
+    import difflib
+
+    for step in range(300):
+        before = [f"line {i * i % 97}\n" for i in range(step, step + 300)]
+        "".join(difflib.unified_diff(before, before[::2]))
+
+
+def python_email():
+    import base64
+    import email.mime.text
+
+    for step in range(500):
+        body = base64.encodebytes(b"%d" % step * 6000)
+        email.message_from_bytes(email.mime.text.MIMEText(body.decode()).as_bytes())
+
+
+def numpy_solve():
+    import numpy
+
+    generator = numpy.random.default_rng(0)
+    for _ in range(400):
+        system = generator.random((120, 120))
+        solution = numpy.linalg.solve(system, system.T)
+        numpy.trace(solution @ system)
+
+
+def pandas_merge():
+    import numpy
+    import pandas
+
+    prices = pandas.DataFrame({"item": range(500), "price": numpy.arange(500.0)})
+    for day in range(300):
+        sales = pandas.DataFrame({"item": numpy.arange(day, day + 4000) % 500, "count": 1})
+        table = pandas.merge(sales, prices)
+        table.rolling(10).mean().describe()
+
+
+def scipy_spatial():
+    import numpy
+    import scipy.spatial
+
+    generator = numpy.random.default_rng(0)
+    for _ in range(400):
+        points = generator.random((150, 3))
+        distances = scipy.spatial.distance.cdist(points, points)
+        scipy.spatial.KDTree(points).query_pairs(distances.mean() / 4)
+
+
+def sklearn_clusters():
+    import numpy
+    import sklearn.cluster
+    import sklearn.preprocessing
+
+    generator, model = numpy.random.default_rng(0), sklearn.cluster.MiniBatchKMeans(8)
+    for _ in range(400):
+        batch = sklearn.preprocessing.normalize(generator.random((500, 20)))
+        model.partial_fit(batch)
+
+
+def torch_autoencoder():
+    import torch
+    from torch import nn
+
+    model = nn.Sequential(nn.Linear(256, 32), nn.Tanh(), nn.Linear(32, 256))
+    optimizer = torch.optim.RMSprop(model.parameters())
+    for _ in range(600):
+        clean = torch.rand(64, 256)
+        noisy = nn.functional.dropout(clean)
+        optimizer.zero_grad()
+        nn.functional.mse_loss(model(noisy), clean).backward()
+        optimizer.step()
+
+
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,58 +1,6 @@
-"""The corpus: programs that we did not write, and how to drive each.
+"""The part of the corpus on which the verdict may be tuned."""
 
-In commands and files, {in} is the folder of generated inputs, {conda} holds conda-forge's programs, {scratch}
-is the run's own folder and {port} is a free port.
-"""
-
-import hashlib
-from dataclasses import dataclass, field
-
-
-def stable_hash(text):
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], "big")
-
-
-@dataclass(frozen=True)
-class Program:
-    name: str
-    command: str
-    loops: bool = False  # it has a steady loop, so its twins drop the frees of sites that suit
-    keeps: tuple = ()  # a twin for each of these Python functions, which then keeps its results
-    client: str = ""  # loads a server, which is then left idle and stopped
-    prepare: str = ""
-    files: dict = field(default_factory=dict)
-    env: dict = field(default_factory=dict)
-    refuses_root: bool = False
-    gpu: bool = False
-
-    @property
-    def part(self):
-        return "aside" if self in ASIDE else "tuning"
-
-
-def client(protocol, requests):
-    return f"{{python}} {{workloads}}/client.py {protocol} {{port}} {requests}"
-
-
-def python(name, *keeps, interpreter="{conda}/python", **options):
-    command = f"{interpreter} {{workloads}}/cpu.py {name.replace('-', '_')}"
-    env = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"}
-    return Program(
-        name, command + (" {port}" if "client" in options else ""), keeps=keeps, env=env, **options
-    )
-
-
-def gpu(name, *keeps):
-    # The runs share the GPU and the cores.
-    env = {
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        "OMP_NUM_THREADS": "1",
-        "HF_HUB_OFFLINE": "1",
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
-    }
-    command = f"{{python}} {{workloads}}/gpu.py {name.replace('-', '_')}"
-    return Program(name, command, keeps=keeps, env=env, gpu=True)
-
+from program import FFMPEG, Program, client, gpu, python
 
 COMPILERS = [
     Program("gcc", "gcc -O2 -c {in}/many.c"),
@@ -192,7 +140,6 @@ SERVERS = [
     python("aiohttp-server", "json:dumps", client=client("http", 2000)),
 ]
 
-FFMPEG = "ffmpeg -nostdin -v error -f lavfi -i"
 MEDIA = [
     Program("ffmpeg-mpeg4", f"{FFMPEG} testsrc=d=60:s=320x240 -threads 2 -c:v mpeg4 out.avi", loops=True),
     Program(
@@ -266,6 +213,15 @@ GPU = [
     gpu("cupy-linalg", "cupy.linalg:inv"),
     gpu("jax-train", "jax:device_put"),
     gpu("jax-eager"),
+    gpu("segmentation", "torch.nn.functional:interpolate"),
+    gpu("classify", "torch.nn.functional:embedding"),
+    gpu("adversarial", "torch.nn.functional:leaky_relu"),
+    gpu("beam-search", "torch.nn.functional:log_softmax"),
+    gpu("accumulation", "torch:randn"),
+    gpu("spectrograms", "torch:stft"),
+    gpu("cupy-filter", "cupyx.scipy.ndimage:gaussian_filter"),
+    gpu("cupy-sort", "cupy:sort"),
+    gpu("jax-sampling", "jax.random:normal"),
 ]
 
 ASSORTED = [
@@ -385,10 +341,6 @@ ASSORTED = [
     python("scipy-images", "scipy.ndimage:rotate"),
     python("numpy-histogram", "numpy:sort"),
     python("torch-embedding", "torch.nn.functional:normalize"),
-]
-
-# The verdict has never been tuned on these. Once a miss here is used to change it, they need replacing.
-ASIDE = [
     Program(
         "nasm",
         "nasm -o out.bin in.asm",
@@ -484,18 +436,9 @@ ASIDE = [
     python("scipy-sparse", "scipy.sparse:random"),
     python("pillow-filters", "PIL.Image:Image.rotate"),
     python("torch-attention", "torch.nn.functional:scaled_dot_product_attention"),
-    gpu("segmentation", "torch.nn.functional:interpolate"),
-    gpu("classify", "torch.nn.functional:embedding"),
-    gpu("adversarial", "torch.nn.functional:leaky_relu"),
-    gpu("beam-search", "torch.nn.functional:log_softmax"),
-    gpu("accumulation", "torch:randn"),
-    gpu("spectrograms", "torch:stft"),
-    gpu("cupy-filter", "cupyx.scipy.ndimage:gaussian_filter"),
-    gpu("cupy-sort", "cupy:sort"),
-    gpu("jax-sampling", "jax.random:normal"),
 ]
 
-PROGRAMS = [
+TUNING = [
     *COMPILERS,
     *ARCHIVERS,
     *TOOLS,
@@ -505,5 +448,4 @@ PROGRAMS = [
     *LIBRARIES,
     *GPU,
     *ASSORTED,
-    *ASIDE,
 ]
