@@ -180,6 +180,9 @@ void Histories::on_event(const Step& step) {
                      folded->samples != 0 ? static_cast<double>(folded->samples) : count});
     brief.destroyed += folded->by_destructor != 0 ? count : 0;
   }
+  // The last total is read as the program shuts down.
+  if (const auto* written = event.get<event::Written>())
+    history.written.emplace_back(history.now.work, written->total_bytes);
   if (!is_working) return;
   history.now.time_ns = step.process.facts().last_ns;
   match(

@@ -17,6 +17,7 @@ struct ProcessHistory {
   std::map<std::pair<StackId, StringId>, History> descriptors;  // likewise, for each row that has had several
   Moment now;                                                   // it stops when the program begins to exit
   std::vector<Moment> timeline;                                 // whenever the CPU time or the launches moved
+  std::vector<std::pair<uint64_t, uint64_t>> written;           // the work, and the bytes written by then
   uint64_t sample_interval = 0;                                 // the coarsest so far
   bool has_exact_counts = true;                                 // of what each stack made
 

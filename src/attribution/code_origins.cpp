@@ -169,6 +169,7 @@ bool is_build_tool(std::string_view path) {
 std::string_view runtime_of_library(std::string_view path) {
   const std::string_view name = file_name(path);
   if (starts_with_any(name, {"libjvm.", "libj9"})) return "the JVM";
+  if (name.starts_with("libgc.so")) return "the garbage collector";
   return name == "node" || name == "nodejs" || name.starts_with("libnode.") ? "Node" : "";
 }
 

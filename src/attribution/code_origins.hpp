@@ -45,7 +45,7 @@ std::string_view component_of_tag(uint64_t tag);
 // A compiler or linker that frameworks run. It builds its result until it exits.
 bool is_build_tool(std::string_view path);
 
-// "the JVM" or "Node", for the binary that maps such a heap. Otherwise empty.
+// "the JVM", "Node" and so on, for the binary that maps such a heap. Otherwise empty.
 std::string_view runtime_of_library(std::string_view path);
 
 bool is_python_interpreter(std::string_view path);

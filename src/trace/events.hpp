@@ -249,6 +249,10 @@ struct CpuTime {  // of all threads, since the process started
   static constexpr auto kSource = Source::Collector;
   uint64_t total_ns;
 };
+struct Written {  // to files, pipes and sockets, since the process started
+  static constexpr auto kSource = Source::Collector;
+  uint64_t total_bytes;
+};
 struct Launches {  // of kernels and graphs, since the last such event
   static constexpr auto kSource = Source::Recorder;
   uint64_t count;
@@ -391,7 +395,7 @@ using Body =
                  DefineStack, DefinePythonFrame, DefineCode, HostMap, KernelName, Allocator, CpuTime,
                  Launches, Holder, PoolLimit, HostCounts, AwaitRequest, HolderPath, Inspected, ModelPart,
                  BlockUse, TrainingSetting, BaselinePart, InventoryGroup, InventoryItems, DescriptorCopy,
-                 IntegratedGpu, Overlap>;
+                 IntegratedGpu, Overlap, Written>;
 
 }  // namespace event
 

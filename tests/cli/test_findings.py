@@ -92,6 +92,18 @@ def test_no_leak_names_what_it_took_for_loading(recorded, tmp_path):
     assert "But job.py:4 gathered 38 MiB" in " ".join(recording.stderr.split())
 
 
+def test_a_result_that_is_written_out_in_the_end_is_no_leak(recorded, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "parts = []\n"
+        "for _ in range(100):\n"
+        "    parts.append(bytes(bytearray(400_000)))\n"
+        "open('/dev/null', 'wb').writelines(parts)\n"
+    )
+    recording = recorded(sys.executable, tmp_path / "job.py")
+    assert recording.leaks() == []
+    assert recording.findings("growth")[0]["fix"].startswith("Write each part")
+
+
 def test_a_buffer_that_is_quickly_copied_into_larger_ones_is_a_leak(recorded, tmp_path):
     (tmp_path / "job.py").write_text("log = b''\nfor _ in range(400):\n    log = log + bytes(40_000)\n")
     (leak,) = recorded(sys.executable, tmp_path / "job.py").leaks()

@@ -137,6 +137,57 @@ TEST_F(Verdicts, TheTimeThatFreeingTakesIsNoUse) {
   EXPECT_EQ(only_finding().verdict, Verdict::Leak);
 }
 
+TEST_F(Verdicts, WhatIsWrittenOutInTheEndIsAResult) {
+  loop(100, [&](int) { keep(); });
+  run.add(event::Written{290'000'000});
+  while (!kept.empty()) drop_oldest();
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.verdict, Verdict::Inconclusive);
+  EXPECT_EQ(finding.fix, "Write each part as it is made, and then drop it.");
+}
+
+TEST_F(Verdicts, ALoopThatOnlyGathersMayCompressItsResult) {
+  for (int i = 0; i < 100; ++i) {
+    keep();
+    for (int part = 0; part < 3; ++part) kept.push_back(make(run.line(10), 500'000));
+  }
+  run.add(event::Written{50'000'000});
+  while (!kept.empty()) drop_oldest();
+  EXPECT_EQ(run.findings().at(0).verdict, Verdict::Inconclusive);
+}
+
+TEST_F(Verdicts, ACheckpointAfterALoopOfWorkIsNotWhatItKept) {
+  loop(100, [&](int) { keep(); });
+  run.add(event::Written{50'000'000});
+  while (!kept.empty()) drop_oldest();
+  EXPECT_EQ(only_finding().verdict, Verdict::Leak);
+}
+
+TEST_F(Verdicts, WhatIsWrittenAsTheLoopGoesNeedNotBeKept) {
+  loop(100, [&](int i) {
+    keep();
+    run.add(event::Written{6'000'000 * static_cast<uint64_t>(i)});
+  });
+  run.add(event::Written{900'000'000});
+  while (!kept.empty()) drop_oldest();
+  EXPECT_EQ(only_finding().verdict, Verdict::Leak);
+}
+
+TEST_F(Verdicts, MappingsForEverOtherCallersAreAnAllocatorsChunks) {
+  const auto map = [&](uint64_t caller) {
+    const StackId stack =
+        run.stack({{"/app", "grow_heap", "heap.cpp", 7}, {"/app", "work", "app.cpp", caller}});
+    run.add(event::HostMap{++handles << 30, 8 << 20, -1}, stack, "mmap");
+  };
+  loop(40, [&](int i) { map(100 + i % 10); });
+  EXPECT_EQ(only_finding().verdict, Verdict::Inconclusive);
+}
+
+TEST_F(Verdicts, MappingsThatComeOneWayAreALeak) {
+  loop(40, [&](int) { run.add(event::HostMap{++handles << 30, 8 << 20, -1}, run.line(kKeeper), "mmap"); });
+  EXPECT_EQ(only_finding().verdict, Verdict::Leak);
+}
+
 TEST_F(Verdicts, AFullCacheEvicts) {
   loop(300, [&](int) {
     keep();

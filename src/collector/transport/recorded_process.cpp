@@ -30,13 +30,24 @@ uint64_t RecordedProcess::cpu_time_ns() const {
 }
 
 // It shows work that allocates nothing. The steps grow with the total, so that a long run has few.
-void RecordedProcess::report_cpu_time() {
+// Returns whether there was a step.
+bool RecordedProcess::report_cpu_time() {
   constexpr uint64_t kLeastCpuStepNs = 5'000'000, kStepsPerTotal = 256;
   // The inspector's time would pass for work that the program did after its loop.
   const uint64_t others_ns = earlier_cpu_ns_ + (inspector_ ? inspector_->most_cpu_ns() : 0);
   const uint64_t total_ns = std::max(cpu_time_ns(), others_ns) - others_ns;
-  if (total_ns >= reported_cpu_ns_ + std::max(kLeastCpuStepNs, reported_cpu_ns_ / kStepsPerTotal))
-    queue_.push_event(id_, event::CpuTime{reported_cpu_ns_ = total_ns});
+  if (total_ns < reported_cpu_ns_ + std::max(kLeastCpuStepNs, reported_cpu_ns_ / kStepsPerTotal))
+    return false;
+  queue_.push_event(id_, event::CpuTime{reported_cpu_ns_ = total_ns});
+  return true;
+}
+
+// It shows that a result was written out.
+void RecordedProcess::report_written() {
+  constexpr uint64_t kLeastStepBytes = 256 << 10, kStepsPerTotal = 16;
+  const uint64_t total = procfs::value_of(procfs::read(pid(), "io").value_or(""), "wchar:").value_or(0);
+  if (total >= reported_written_ + std::max(kLeastStepBytes, reported_written_ / kStepsPerTotal))
+    queue_.push_event(id_, event::Written{reported_written_ = total});
 }
 
 bool RecordedProcess::is_alive() const { return start_time_ && procfs::start_time(pid()) == start_time_; }
@@ -56,7 +67,9 @@ bool RecordedProcess::drain_locked() {
   if (const uint64_t interval = sample_rate_.update(batch.records, now_ns());
       interval != ring().sample_interval.load())
     ring().sample_interval.store(interval);
+  bool shuts_down = false;
   for (const auto& [event, payload] : batch.records) {
+    shuts_down = shuts_down || event.get<event::Shutdown>();
     if (const auto fork = event.get<event::Fork>()) forks_.push_back({fork->token, event.time_ns});
   }
   if (inspector_ && inspector_->has_inspector() && !batch.records.empty()) {
@@ -65,7 +78,7 @@ bool RecordedProcess::drain_locked() {
   }
   if (!batch.records.empty()) queue_.push(std::move(batch));
 
-  report_cpu_time();
+  if (report_cpu_time() || shuts_down) report_written();
   if (const uint64_t lost = ring().lost.load(); lost > lost_) {
     queue_.push_event(id_, event::Lost{lost - lost_});
     lost_ = lost;

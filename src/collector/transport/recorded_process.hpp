@@ -54,7 +54,8 @@ class RecordedProcess {
   // Returns whether it reached the head.
   bool drain_locked();
   [[nodiscard]] uint64_t cpu_time_ns() const;
-  void report_cpu_time();
+  bool report_cpu_time();
+  void report_written();
 
   ImageId id_;
   Arrival arrival_;
@@ -66,7 +67,7 @@ class RecordedProcess {
   std::shared_ptr<InspectorLink> inspector_;
   std::vector<SeenFork> forks_;
   std::optional<clockid_t> cpu_clock_;
-  uint64_t reported_cpu_ns_ = 0, earlier_cpu_ns_ = 0;
+  uint64_t reported_cpu_ns_ = 0, earlier_cpu_ns_ = 0, reported_written_ = 0;
   uint64_t lost_ = 0;
   uint64_t stuck_position_ = 0, stuck_since_ns_ = 0;
   bool ended_ = false;

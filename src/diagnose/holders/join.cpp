@@ -60,6 +60,9 @@ void join_growth(const Evidence& evidence, Finding& finding) {
   if (!finding.held_by && finding.verdict != Verdict::Plateau && !no_inspector.empty())
     finding.details.push_back(fmt::format("The inspector could not look for its holder: {}.", no_inspector));
   if (!finding.held_by) return;
+  if (finding.verdict == Verdict::Plateau && finding.held_by->holder == HolderKind::NoPointer)
+    finding.fix =
+        "A cache would point to them, so they were probably lost while they grew. Release each one.";
   // A library's cache has no such fix, unless the user keeps many of those caches.
   const bool keeps_caches = finding.rule == Rule::Cache && finding.verdict == Verdict::Inconclusive &&
                             finding.held_by->kind == ObjectKind::PoolBlock &&

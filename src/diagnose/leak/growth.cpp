@@ -35,6 +35,11 @@ bool waits_for_cycle_collector(const SiteHistory& site, const ProcessLedger& pro
          (holder == process.holders().end() || holder->second.path.empty());
 }
 
+// An allocator maps more for whichever caller runs out, but a leaked mapping comes the same way each time.
+bool are_heap_chunks(const SiteHistory& site) {
+  return site.main->kind == ObjectKind::HostMapping && site.main->made.count < kLeastIterations;
+}
+
 // Those of the marked loop, by iteration in place of work.
 std::vector<Rise> by_iteration(std::vector<Rise> rises, const Iterations& marks) {
   std::erase_if(rises, [&](const Rise& rise) { return rise.at.work > marks.boundaries.back().work; });
@@ -105,21 +110,25 @@ std::optional<Growth> judge_growth(const SiteHistory& site, const std::vector<Si
   const Loop loop(evidence.history, trend.from(), trend.to(), *site.main);
   Growth growth = judge_trend(site, trend, loop.after(), loop.grain(), iterations_of(site, loop, evidence));
   // What rose within one pass of its loop did not rise with the loop.
-  if (growth.bytes_per_iteration.value > growth.bytes) return std::nullopt;
+  if (growth.bytes_per_iteration.value > growth.bytes || !is_repeated_work(site, trend, loop, evidence))
+    return std::nullopt;
   const bool followed =
       was_followed_by_more(loop, std::max(loop.end(), trend.end().work) + 1, site.main->space, evidence) ||
       were_joined(site, trend, evidence.history);
-  if (!is_repeated_work(site, trend, loop, evidence)) return std::nullopt;
   // It was loading, or it stopped so early that it was the first iteration's setting up.
   if (followed || (growth.habit == Habit::Filled && loop.after() > kLeastIterations)) {
     const KnownCache* cache = find_known_cache(site.main->stack, evidence.attributor.symbols());
     const bool is_cache = cache != nullptr && cache->holds_blocks && site.main->kind == ObjectKind::PoolBlock;
-    if (!is_cache && (growth.habit != Habit::Leak || !made_mostly_other_things(site, loop)))
+    if (!is_cache && (growth.habit != Habit::Leak || !made_mostly_temporaries(site, loop)))
       return std::nullopt;
     growth.habit = is_cache ? Habit::Filled : Habit::Loading;
   }
-  if (growth.habit == Habit::Leak && (is_last_phase(site, trend, all) || is_result(site, loop, evidence)))
+  if (growth.habit != Habit::Leak) return growth;
+  if (was_written_out(site, trend, loop, evidence.history)) {
+    growth.habit = Habit::Written;
+  } else if (is_minor_phase(site, trend, all) || is_result(site, loop, evidence) || are_heap_chunks(site)) {
     growth.habit = Habit::Uneven;
+  }
   return growth;
 }
 

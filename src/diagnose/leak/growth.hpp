@@ -8,6 +8,7 @@ namespace vramwhy {
 enum class Habit {
   Leak,
   Backlog,   // it frees the oldest first, but too slowly
+  Written,   // it was written out in the end
   Uneven,    // it may be building a result
   Evicting,  // a full cache that frees old entries as it goes
   Filled,    // a cache that stopped growing, or slowed down

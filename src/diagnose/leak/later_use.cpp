@@ -41,22 +41,38 @@ bool were_joined(const SiteHistory& site, const Trend& trend, const ProcessHisto
          });
 }
 
-bool made_mostly_other_things(const SiteHistory& site, const Loop& loop) {
-  double others_work = 0;
+bool made_mostly_temporaries(const SiteHistory& site, const Loop& loop) {
+  double surplus = 0;
   for (const History* stack : loop.stacks()) {
-    const bool is_own = std::ranges::find(site.stacks, stack) != site.stacks.end();
-    others_work += (is_own ? -1 : 1) * stack->work_between(loop.from(), loop.to());
+    const bool gathers = std::ranges::find(site.stacks, stack) != site.stacks.end() ||
+                         2 * stack->most.count >= stack->made.count;
+    surplus += (gathers ? -1 : 1) * stack->work_between(loop.from(), loop.to());
   }
-  return others_work > 0;
+  return surplus > 0;
 }
 
-bool is_last_phase(const SiteHistory& site, const Trend& trend, const std::vector<SiteHistory>& all) {
+bool was_written_out(const SiteHistory& site, const Trend& trend, const Loop& loop,
+                     const ProcessHistory& process) {
+  if (!site.was_kept_until_shutdown() || site.main->space != kHost) return false;
+  const auto written_before = [&](uint64_t work) {
+    const auto next = std::ranges::lower_bound(process.written, std::pair(work, uint64_t{0}));
+    return next == process.written.begin() ? 0 : static_cast<double>(std::prev(next)->second);
+  };
+  const double by_its_end = written_before(trend.end().work), after = written_before(UINT64_MAX) - by_its_end;
+  return after > by_its_end - written_before(trend.from()) &&
+         (trend.adds_up_to(after) ||
+          (after >= thresholds::kCompressedShare * trend.bytes_without_one_time_steps() &&
+           !made_mostly_temporaries(site, loop)));
+}
+
+bool is_minor_phase(const SiteHistory& site, const Trend& trend, const std::vector<SiteHistory>& all) {
   return site.was_kept_until_shutdown() && site.main->space == kHost &&
-         std::ranges::any_of(all, [&](const SiteHistory& other) {
-           if (other.main->space != kHost || other.most.bytes <= trend.total().bytes) return false;
-           const Trend earlier(other.rises);
-           return earlier.to() < trend.from() && (site.main->is_one_growing_block() ||
-                                                  earlier.to() - earlier.from() > trend.to() - trend.from());
+         std::ranges::any_of(all, [&](const SiteHistory& larger) {
+           if (larger.main->space != kHost || larger.most.bytes <= trend.total().bytes) return false;
+           const Trend other(larger.rises);
+           return (other.to() < trend.from() || trend.to() < other.from()) &&
+                  (site.main->is_one_growing_block() ||
+                   other.to() - other.from() > trend.to() - trend.from());
          });
 }
 
@@ -66,7 +82,7 @@ bool is_result(const SiteHistory& site, const Loop& loop, const ProcessEvidence&
       evidence.attribute(site.main->stack).python)
     return false;
   if (loop.steadiness() < thresholds::kSteadyShare) return true;
-  if (2 * site.most.count < site.made.count || made_mostly_other_things(site, loop)) return false;
+  if (2 * site.most.count < site.made.count || made_mostly_temporaries(site, loop)) return false;
   // CPU time is read only now and then, so this is the first reading that is surely after the loop.
   const auto after = std::ranges::lower_bound(process.timeline, site.main->last_work(), {}, &Moment::work);
   if (after == process.timeline.end()) return false;

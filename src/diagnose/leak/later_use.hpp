@@ -15,11 +15,17 @@ bool was_followed_by_more(const Loop& loop, uint64_t end, uint64_t space, const 
 // columns.
 bool were_joined(const SiteHistory& site, const Trend& trend, const ProcessHistory& process);
 
-bool made_mostly_other_things(const SiteHistory& site, const Loop& loop);
+// Whether most of the loop's work went on temporaries, and not on gathering this or anything else.
+bool made_mostly_temporaries(const SiteHistory& site, const Loop& loop);
 
-// A program that has gathered more before, and frees this too in the end, is working toward a result if this
-// took less long or is one growing buffer.
-bool is_last_phase(const SiteHistory& site, const Trend& trend, const std::vector<SiteHistory>& all);
+// Whether the program did most of its writing afterwards, and wrote as much as was gathered. If the loop made
+// little else, that may be compressed. A checkpoint after a loop of real work fits neither.
+bool was_written_out(const SiteHistory& site, const Trend& trend, const Loop& loop,
+                     const ProcessHistory& process);
+
+// A program that gathers more before or after, and frees this too in the end, is working toward a result if
+// this took less long or is one growing buffer.
+bool is_minor_phase(const SiteHistory& site, const Trend& trend, const std::vector<SiteHistory>& all);
 
 // What native code frees in the end has an owner, and is a result unless it grew beside a loop of other work.
 // A parser's loop makes little else, and the program then works on the result for a while. Python is left

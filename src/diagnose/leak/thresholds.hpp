@@ -23,9 +23,11 @@ constexpr double kQuietShare = 0.2;
 constexpr double kSteadyShare = 0.5;
 // Pieces and what they are joined into differ in size by at most this factor: headers go, and an index comes.
 constexpr double kJoinedSizeFactor = 1.25;
+// A result that is written out may be compressed to this share of its size.
+constexpr double kCompressedShare = 0.1;
 // After a loop, this much CPU time is only the program winding down.
 constexpr uint64_t kWindingDownCpuNs = 100'000'000;
-// Growth that is no leak is worth a finding from this size or, if it has none, from this many objects.
-constexpr double kNotableBytes = 16 << 20, kNotableObjects = 32;
+// Growth that is no leak is worth a finding from this size.
+constexpr double kNotableBytes = 16 << 20;
 
 }  // namespace vramwhy::thresholds

@@ -195,8 +195,11 @@ void word_doubt(Finding& finding, const Growth& lead, const KnownCache* cache) {
   } else if (lead.habit == Habit::Backlog) {
     word(Rule::QueueBacklog, "; the oldest are freed first, but more slowly than new ones come",
          "Bound the queue, so that the producer waits or drops some; or speed up the consumer.");
+  } else if (lead.habit == Habit::Written) {
+    word(Rule::Growth, "; the program wrote its output only afterwards, so this is probably its result",
+         "Write each part as it is made, and then drop it.");
   } else {
-    word(Rule::Growth, "; it grew unevenly or only in a last phase, as a result that is being built does",
+    word(Rule::Growth, "; it grew unevenly or only in one phase, as a result that is being built does",
          "Record a longer run, or mark each iteration with NVTX or <vramwhy/mark.hpp>.");
   }
 }
@@ -342,8 +345,8 @@ std::optional<Finding> growth(const Evidence& evidence, Findings& findings) {
   }
   for (const Cause& cause : find_causes(std::move(growing), sites, evidence)) {
     Finding finding = describe(cause, evidence);
-    const bool many_objects = cause.lead.bytes == 0 && cause.lead.objects >= thresholds::kNotableObjects;
-    const bool notable = (static_cast<double>(finding.bytes) >= thresholds::kNotableBytes || many_objects) &&
+    const bool has_no_size = cause.lead.bytes == 0 && finding.verdict != Verdict::Plateau;
+    const bool notable = (static_cast<double>(finding.bytes) >= thresholds::kNotableBytes || has_no_size) &&
                          !fills_short_queues(cause.lead.main().stack, finding.bytes, evidence);
     if (cause.lead.habit <= Habit::Backlog || notable) findings.push_back(std::move(finding));
   }

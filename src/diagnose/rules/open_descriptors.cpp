@@ -12,6 +12,7 @@
 namespace vramwhy::rules {
 
 void open_descriptors(const Evidence& evidence, Findings& findings) {
+  constexpr double kManyDescriptors = 32;  // a program has a few for each of its parts
   for (const auto& [key, history] : evidence.history.descriptors) {
     const std::vector<Rise> rises = rises_of(history, UINT64_MAX);
     if (rises.size() < surprising_steps(evidence.history.descriptors.size())) continue;
@@ -19,7 +20,7 @@ void open_descriptors(const Evidence& evidence, Findings& findings) {
     const RowKey where = make_key({}, evidence.attribute(key.first), evidence.text(key.second));
     const double since =
         static_cast<double>(evidence.history.now.cpu_ns - trend.end().cpu_ns) - thresholds::kWindingDownCpuNs;
-    const bool are_many = trend.total().count >= thresholds::kNotableObjects,
+    const bool are_many = trend.total().count >= kManyDescriptors,
                are_large = trend.total().bytes >= thresholds::kNotableBytes;
     if ((!are_many && !are_large) ||
         since > thresholds::kQuietShare * static_cast<double>(trend.end().cpu_ns - trend.start().cpu_ns) ||
