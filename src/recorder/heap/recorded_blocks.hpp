@@ -63,6 +63,8 @@ class RecordedBlocks {
   // insertions, by which one that overlaps an erasure is noticed.
   static constexpr uint64_t kWordBits = 13, kBuckets = 2, kOneInsertion = uint64_t{1} << (kBuckets + 32);
 
+  static constexpr uint64_t kBytesPerWord = 512;
+
   struct Place {
     uint64_t word, bucket, mask;
   };
@@ -71,11 +73,13 @@ class RecordedBlocks {
     std::atomic<bool> overflowed;
   };
 
+  // Neighbours share a word, so that the blocks that a loop reuses need few of the filter's cache lines.
   static Place place_of(uint64_t address) {
-    const uint64_t hash = address * 0x9e37'79b9'7f4a'7c15;
+    const uint64_t hash = address * 0x9e37'79b9'7f4a'7c15, stretch = address / kBytesPerWord;
     const uint64_t bucket = (hash >> 50) % kBuckets,
                    signature = uint64_t{1} << (hash >> 45) % 32 | uint64_t{1} << (hash >> 40) % 32;
-    return {hash >> (64 - kWordBits), bucket, uint64_t{1} << bucket | signature << kBuckets};
+    return {(stretch ^ stretch >> kWordBits) % (1 << kWordBits), bucket,
+            uint64_t{1} << bucket | signature << kBuckets};
   }
 
   [[nodiscard]] uint64_t bits_still_needed(uint64_t word, uint64_t bits) const {
