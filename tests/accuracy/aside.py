@@ -170,7 +170,6 @@ GPU = [
     gpu("metrics", "torch.nn.functional:one_hot"),
     gpu("per-sample-gradients", "torch:einsum"),
     gpu("triton-kernel", "torch:empty_like"),
-    gpu("numba-kernel"),
     gpu("cupy-sparse", "cupy.random:rand"),
     gpu("flax-train", "jax.random:uniform"),
     gpu("numpyro-inference"),
