@@ -58,6 +58,8 @@ class Census {
       if (interest == Interest::Settings) report_settings(object);
       return allowance.step();
     });
+    // If the time ran out, the models that were found are still reported whole.
+    allowance = {allowance.own_bytes, cpu_ns() + inspection_.request.limit_ns};
     // NOLINTNEXTLINE(modernize-loop-convert): it grows, by children that gc.freeze() has hidden
     for (size_t i = 0; i < modules_.size(); ++i) report_module(modules_[i]);
     reply(event::TrainingSetting{parameter_bytes_}, "parameters", "bytes");
