@@ -15,6 +15,8 @@ class NativeMemory {
   // With `only`, other pages read as zero too.
   explicit NativeMemory(HeapPages* only = nullptr) : only_(only) {}
 
+  static bool may_be_address(uint64_t word) { return word >= 1 << 16 && word < uint64_t{1} << 48; }
+
   uint64_t word(uint64_t address, size_t index = 0) {
     address += 8 * index;
     const Page* page = address % 8 == 0 ? page_of(address) : nullptr;
@@ -50,8 +52,8 @@ class NativeMemory {
   };
 
   const Page* page_of(uint64_t address) {
-    constexpr uint64_t kLowest = 1 << 16, kHighest = uint64_t{1} << 48, kCostOfACopy = 64;
-    if (address < kLowest || address >= kHighest || !pages_.resize(kPages)) return nullptr;
+    constexpr uint64_t kCostOfACopy = 64;
+    if (!may_be_address(address) || !pages_.resize(kPages)) return nullptr;
     Page& page = pages_[address / kPageBytes % kPages];
     if (const uint64_t start = address - address % kPageBytes; page.start != start) {
       const iovec copy{page.words.data(), kPageBytes}, original{reinterpret_cast<void*>(start), kPageBytes};

@@ -110,9 +110,10 @@ void PyTorch::add_vectors_in(uint64_t address, size_t words, List<uint64_t>& par
         capacity - begin > kLargestVector || capacity - end > end - begin)
       continue;
     const size_t before = parts.size();
-    for (uint64_t at = begin; at < end; at += 8) {
-      const Class kind = class_of(memory_.word(at));
-      if (kind == Class::Node || kind == Class::Tensor) parts.add(memory_.word(at));
+    // By count, since these may be any numbers, and an address could wrap around before it reached `end`.
+    for (size_t item = 0; item < (end - begin) / 8 && allowance.step(); ++item) {
+      const Class kind = class_of(memory_.word(begin, item));
+      if (kind == Class::Node || kind == Class::Tensor) parts.add(memory_.word(begin, item));
     }
     if (parts.size() != before) parts.add(begin);
   }

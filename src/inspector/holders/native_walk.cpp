@@ -3,11 +3,6 @@
 #include <numeric>
 
 namespace vramwhy::inspector {
-namespace {
-
-bool may_be_pointer(uint64_t word) { return word % 8 == 0 && word >= 1 << 16 && word < uint64_t{1} << 48; }
-
-}  // namespace
 
 // A pool's own tables point at all its blocks.
 void NativeWalk::choose_targets() {
@@ -60,7 +55,7 @@ void NativeWalk::scan(Block block) {
   constexpr size_t kPlainWordsOfData = 256;  // after so many in a row, the rest is taken for pixels or text
   for (size_t i = 0, plain = 0; i < block.bytes / 8 && plain < kPlainWordsOfData && allowance.step(); ++i) {
     const uint64_t word = memory_.word(block.start, i);
-    plain = may_be_pointer(word) ? 0 : plain + 1;
+    plain = word % 8 == 0 && NativeMemory::may_be_address(word) ? 0 : plain + 1;
     if (plain != 0 || word - block.start < block.bytes || objects_.has_reached(word)) continue;
     claim_at(word, block.owner);
     // An allocator's own header, or make_shared's counts, may come before what is pointed at.
