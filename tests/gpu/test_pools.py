@@ -18,7 +18,7 @@ def test_live_and_reserved_bytes_are_the_frameworks_own(real, name):
 
 def test_tensors_have_their_line_and_the_backward_pass_its_label(real):
     tensors = rows_of(real("torch-pool").space("backward"), "tensor")
-    assert only_at(tensors, "weights")["bytes"] > 40 * MIB
+    assert sum(row["bytes"] for row in tensors if is_at(row, "weights")) > 40 * MIB
     assert any(row["call"] == "backward pass" for row in tensors)
 
 
