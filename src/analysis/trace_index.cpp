@@ -10,10 +10,12 @@ namespace vramwhy {
 namespace {
 
 // Libraries have NVTX ranges and ask for free memory too, which says nothing about the program's stages.
-bool is_programs_own(const event::Mark& mark, const Attribution& attribution) {
+// CUB and Thrust are compiled into whatever uses them, so only their ranges' names tell.
+bool is_programs_own(const event::Mark& mark, std::string_view name, const Attribution& attribution) {
   if (mark.source == MarkSource::MemoryQuery)
     return attribution.is_direct() || is_memory_query(attribution.entry);
-  return mark.source == MarkSource::Api || attribution.product.empty();
+  return mark.source == MarkSource::Api ||
+         (attribution.product.empty() && !name.starts_with("cub::") && !name.starts_with("thrust::"));
 }
 
 // How many times a mark has been reached with this event. A range is reached when it ends.
@@ -105,7 +107,8 @@ void TraceIndex::on_event(const Step& step) {
     landmarks.has_shut_down = process.facts().shutdown_ns && reading->heap_walked != 0;
   }
   if (const auto* mark = event.get<event::Mark>();
-      mark != nullptr && is_programs_own(*mark, attribute(image, event.stack)))
+      mark != nullptr &&
+      is_programs_own(*mark, trace_.symbols().text(event.name), attribute(image, event.stack)))
     landmarks.marks.push_back({*mark, number, event});
 }
 
