@@ -156,6 +156,7 @@ void ProcessLedger::fail(const event::Failure& failure, const Event& event) {
   if (event.name == 0) return;  // a failed realloc or munmap, which programs expect
   FailedCalls& calls = failures_[{event.name, event.stack, failure.status}];
   calls = {failure, event.name, event.stack, calls.count + 1};
+  last_failed_ = failure.of_release == 0 ? &calls : nullptr;
 }
 
 void ProcessLedger::add_block(const Event& event, DriverAllocation* block) {
@@ -185,6 +186,10 @@ void ProcessLedger::map(const event::HostMap& mapping, const Event& event) {
 
 void ProcessLedger::create(const event::Create& made, const Event& event) {
   if (made.kind == ObjectKind::DriverMemory) return;  // only the driver's own events make that
+  if (last_failed_ != nullptr && made.kind != ObjectKind::HeapBlock) {
+    last_failed_->was_retried = last_failed_->call == event.name;
+    last_failed_ = nullptr;
+  }
   Allocation object{.kind = made.kind,
                     .handle = made.handle,
                     .bytes = made.bytes,

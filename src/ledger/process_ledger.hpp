@@ -21,6 +21,7 @@ struct FailedCalls {
   StringId call;
   StackId stack;
   uint64_t count;
+  bool was_retried = false;  // the same call came next, and worked
 };
 
 // One reading of a process's host memory.
@@ -159,6 +160,7 @@ class ProcessLedger {
 
   std::map<std::pair<uint64_t, ObjectKind>, Population> populations_;
   std::map<std::tuple<StringId, StackId, uint64_t>, FailedCalls> failures_;
+  FailedCalls* last_failed_ = nullptr;  // until the next object is made
   std::map<std::pair<StackId, ObjectKind>, Holder> holders_;
 };
 

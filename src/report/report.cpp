@@ -5,6 +5,7 @@
 #include <atomic>
 #include <thread>
 
+#include "analysis/workers.hpp"
 #include "base/error.hpp"
 #include "report/blind_spots.hpp"
 #include "report/sections/ranks.hpp"
@@ -32,14 +33,14 @@ SpaceReport report_space(const ProcessLedger& process, uint64_t key, const Break
 std::vector<FailureReport> report_failures(const ProcessLedger& process, StackAttributor& attributor) {
   std::vector<FailureReport> failures;
   for (const auto& [key, calls] : process.failures()) {
-    const RowKey where = make_key({}, attributor.attribute(calls.stack, process.facts().executable),
-                                  attributor.symbols().text(calls.call));
+    const Attribution& caller = attributor.attribute(calls.stack, process.facts().executable);
+    const RowKey where = make_key({}, caller, attributor.symbols().text(calls.call));
     const event::Failure& last = calls.last;
     // Runtimes release in vain at exit, once the driver has shut down (CUDA_ERROR_DEINITIALIZED).
     constexpr uint64_t kDriverShutDown = 4;
     if (last.of_release != 0 && last.status == kDriverShutDown) continue;
     failures.push_back({where.call, last.status, last.bytes, calls.count, last.of_release != 0,
-                        last.out_of_memory != 0, where.site});
+                        last.out_of_memory != 0, where.site, calls.was_retried && !caller.is_direct()});
   }
   return failures;
 }
@@ -83,20 +84,6 @@ std::optional<uint64_t> rank_of(const ProcessFacts& facts) {
       return std::strtoull(value.c_str(), nullptr, 10);
   }
   return std::nullopt;
-}
-
-std::string_view worker_name_of(const TraceIndex& index, ImageId image) {
-  constexpr size_t kStacksTried = 64;
-  const Symbols& symbols = index.trace().symbols();
-  const auto& stacks = index.history(image).stacks;
-  for (size_t i = 0; image != 0 && i < stacks.size(); i += 1 + stacks.size() / kStacksTried) {
-    for (const Frame* frame : symbols.frames_of(stacks[i].stack)) {
-      const std::string_view name =
-          frame->kind == FrameKind::Python ? vramwhy::worker_name_of(symbols.text(frame->file)) : "";
-      if (!name.empty()) return name;
-    }
-  }
-  return index.at_end()[image].facts().forked ? "forked worker" : "";
 }
 
 ProcessReport report_process(const TraceIndex& index, ImageId image, const std::string& name,

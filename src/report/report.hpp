@@ -29,6 +29,7 @@ struct FailureReport {
   uint64_t status, bytes, count;
   bool of_release, out_of_memory;
   Site site;
+  bool is_probe;  // a library tried something, and then did without
 };
 
 // Objects of one kind from one site that were still held when the process ended.

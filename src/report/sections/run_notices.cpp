@@ -55,10 +55,11 @@ std::string headline(const ProcessReport& process) {
                      process.loop.iterations == 0 ? "" : ", " + loop_text(process.loop));
 }
 
-document::Notice failures_notice(const ProcessReport& process, bool with_out_of_memory) {
+document::Notice failures_notice(const ProcessReport& process, bool everything) {
   document::Notice notice{"FAILED"};
   for (const FailureReport& failure : process.failures) {
-    if (!failure.out_of_memory || with_out_of_memory) notice.lines.push_back(failure_text(failure));
+    if (everything || (!failure.out_of_memory && !failure.is_probe))
+      notice.lines.push_back(failure_text(failure));
   }
   return notice;
 }
