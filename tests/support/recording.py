@@ -18,7 +18,8 @@ MIB = 1 << 20
 
 
 def environment(extra):
-    return {**os.environ, **{name: str(value) for name, value in extra.items()}}
+    # Some runners set a width, which would change how reports wrap.
+    return {**os.environ, "COLUMNS": "", **{name: str(value) for name, value in extra.items()}}
 
 
 def run(*command, env=None, timeout=120, **options):
