@@ -106,6 +106,8 @@ void Histories::on_change(const Step& step, const Allocation& allocation, int si
   if (is_new) {
     history->call = allocation.call;
     history->pool = allocation.pool;
+    history->in_module =
+        allocation.kind == ObjectKind::PoolBlock && TrainingStamp::of(allocation.source).in_module != 0;
     history->holds_code =
         history->holds_code || (allocation.code_owner != 0 && (allocation.kind == ObjectKind::HeapBlock ||
                                                                allocation.kind == ObjectKind::Library));
@@ -191,6 +193,10 @@ void Histories::on_event(const Step& step) {
       [&](const event::FirstLaunch&) { ++history.now.launches; },
       [&](const event::Create& made) {
         history.sample_interval = std::max(history.sample_interval, made.sample_interval);
+        if (made.kind != ObjectKind::PoolBlock) return;
+        const TrainingStamp stamp = TrainingStamp::of(made.source);
+        history.model_calls = std::max<uint64_t>(history.model_calls, stamp.rounds);
+        history.backward_passes = std::max<uint64_t>(history.backward_passes, stamp.backward_passes);
       },
       [&](const event::Mark&) { process.last_mark_work = event.work; },
       [&](const event::HostReading&) { read_rows(step); },

@@ -19,6 +19,7 @@ struct ProcessHistory {
   std::vector<Moment> timeline;                                 // whenever the CPU time or the launches moved
   std::vector<std::pair<uint64_t, uint64_t>> written;           // the work, and the bytes written by then
   uint64_t sample_interval = 0;                                 // the coarsest so far
+  uint64_t model_calls = 0, backward_passes = 0;                // at least, by its TrainingStamps
   bool has_exact_counts = true;                                 // of what each stack made
 
   [[nodiscard]] Moment moment_at(uint64_t work) const;

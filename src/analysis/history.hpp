@@ -52,6 +52,7 @@ struct History {
   StringId call = 0, pool = 0;
   uint32_t thread = 0;      // 0 if it ran on several
   bool holds_code = false;  // it is, or was taken to load, some binary's kernels
+  bool in_module = false;   // of a model
   std::vector<Stretch> stretches;
   Amount now, most, made;
   Amount at_last_allocation;  // just after it

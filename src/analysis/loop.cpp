@@ -26,6 +26,21 @@ int rank_as_pacemaker(const History& stack) {
   return stack.kind == ObjectKind::PoolBlock ? 2 : stack.space != kHost ? 1 : 0;
 }
 
+// In a deep model nearly every stack recurs for each layer, so one that recurs for each call is better. Null
+// if the calls are too few. Their count is low if the last were folded, and stays at 1 if nothing lies
+// between.
+const History* outside_layers(const History& chosen, const std::vector<const History*>& stacks,
+                              const ProcessHistory& process) {
+  const auto calls = static_cast<double>(process.model_calls);
+  if (calls <= 1 || chosen.made.count < 2 * calls - 1) return &chosen;
+  if (calls < kLeastIterations) return chosen.in_module ? nullptr : &chosen;
+  const History* rarest = &chosen;
+  for (const History* stack : stacks) {
+    if (stack->made.count >= calls - 1 && stack->made.count < rarest->made.count) rarest = stack;
+  }
+  return rarest;
+}
+
 double grain_between(const ProcessHistory& process, uint64_t from, uint64_t to) {
   double variance = 0;
   for (const History& stack : process.stacks) {
@@ -79,7 +94,8 @@ Loop::Loop(const ProcessHistory& process, uint64_t from, uint64_t to, const Hist
   for (const History* stack : stacks) best = std::max(best, rank_as_pacemaker(*stack));
   std::erase_if(stacks, [&](const History* stack) { return rank_as_pacemaker(*stack) < best; });
   // Not the very least, which may be a log line or a checkpoint.
-  if (!stacks.empty() && process.has_exact_counts) pacemaker_ = &quantile(stacks, 1.0 / 8, within);
+  if (!stacks.empty() && process.has_exact_counts)
+    pacemaker_ = outside_layers(quantile(stacks, 1.0 / 8, within), stacks, process);
 }
 
 bool Loop::has_throughout(std::span<const History* const> stacks) const {

@@ -5,12 +5,13 @@
 
 namespace vramwhy {
 
-// A bounded cache that looks like a leak while it fills.
+// What a library keeps by design. Most are bounded, and only look like a leak while they fill.
 struct KnownCache {
   std::string_view function;  // part of a function's name on the stack or, if it starts with '/', of a file's
   std::string_view name, setting;
   bool holds_blocks = false;     // else a pool's blocks only pass through that function
   bool enlarges_blocks = false;  // it has a fixed number of them
+  bool is_unbounded = false;     // it is a leak, and `setting` is the whole fix
 };
 
 // What the GPU buffers that a function takes are for.

@@ -19,6 +19,7 @@ enum class Sign : uint8_t {
   Cast,          // for mixed precision
   Checkpointed,  // its activations are computed again
   Gathering,     // of an evaluation's predictions
+  Loading,       // from a checkpoint's file
   GraphPool,
   Autotuning,
   Scratch,  // a workspace that grows with the batch

@@ -61,6 +61,7 @@ struct Finding {
   uint64_t bytes_elsewhere = 0;     // what the same cause costs in other spaces, which counts in its rank
   std::string alarm;                // the heading of a fault that is no leak, but as urgent
   bool lists_its_sites = false;     // in its details
+  bool has_general_fix = false;     // a holder, if one is found, gives a better one
   bool ended_the_program = false;
 };
 

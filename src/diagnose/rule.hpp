@@ -42,6 +42,7 @@ enum class Rule : uint8_t {
   SurvivingProcess,
   TeardownSpike,
   UnclosedExport,
+  UnneededTensors,
   UnreleasedFrames,
   UnusedKernelCode
 };
@@ -81,6 +82,7 @@ constexpr std::string_view name_of(Rule rule) {
                               "surviving-process",
                               "teardown-spike",
                               "unclosed-export",
+                              "unneeded-tensors",
                               "unreleased-frames",
                               "unused-kernel-code"};
   return kNames[static_cast<size_t>(rule)];

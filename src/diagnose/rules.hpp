@@ -28,6 +28,7 @@ void spike(const Evidence& evidence, Findings& findings);
 void idle_pool(const Evidence& evidence, Findings& findings);
 void framework_pools(const Evidence& evidence, Findings& findings);
 void reference_cycles(const Evidence& evidence, Findings& findings);
+void unneeded_tensors(const Evidence& evidence, Findings& findings);
 void pinned_rounding(const Evidence& evidence, Findings& findings);
 void rounding(const Evidence& evidence, Findings& findings);
 void retained_heap(const Evidence& evidence, Findings& findings);
@@ -41,9 +42,9 @@ void shared_tensors(const Evidence& evidence, Findings& findings);
 inline constexpr std::array kAboutGrowth{queue_backlog, frames, open_descriptors, growing_rows,
                                          recompilation};
 inline constexpr std::array kAboutThePast{
-    out_of_memory,   loaded_code, ptx_compilation, teardown_spike,  extra_contexts,   library_startup,
-    local_memory,    spike,       idle_pool,       framework_pools, reference_cycles, epoch_piles,
-    pinned_rounding, rounding,    retained_heap,   fork_copies,     misleading_meter};
+    out_of_memory,    loaded_code,     ptx_compilation, teardown_spike,  extra_contexts,   library_startup,
+    local_memory,     spike,           idle_pool,       framework_pools, reference_cycles, epoch_piles,
+    unneeded_tensors, pinned_rounding, rounding,        retained_heap,   fork_copies,      misleading_meter};
 
 inline bool leaks_at(const Findings& findings, const Site& site) {
   return std::any_of(findings.begin(), findings.end(), [&](const Finding& found) {

@@ -20,6 +20,7 @@ from recording import BUILD, ROOT, record, run, vramwhy
 
 STEPS = BUILD / "tests/steps-static"
 LOCAL_NCCL = {"NCCL_SOCKET_IFNAME": "lo"}
+EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 EAGER = {"CUDA_MODULE_LOADING": "EAGER"}
 
 
@@ -81,6 +82,16 @@ def with_runtime(version, library, contexts, **env):
 RUNTIMES = ["10.2", "11.3", "12.0", "13"]
 CAMERA_FORMS = ["fixed", "unreleased-frames", "undestroyed-surfaces", "registered-textures", "abort"]
 
+HABITS = [
+    "one-backward",
+    "evaluation",
+    "checkpoint",
+    "deleted-model",
+    "growing-inputs",
+    "kept-errors",
+    "workers",
+]
+
 # name: (command, environment)
 RECORDED = {
     **{
@@ -96,8 +107,11 @@ RECORDED = {
         f"training-{name}": (python("training.py", name), {})
         for name in ("steps", "too-large", "fragments", "retried", "graph", "stranded")
     },
+    **{f"habit-{name}": (python("habits.py", name), {}) for name in HABITS},
+    **{f"habit-{name}-mended": (python("habits.py", name, "mended"), {}) for name in HABITS},
+    "habit-growing-inputs-mended": (python("habits.py", "growing-inputs"), EXPANDABLE),
     "torch-pool": (python("pool_figures.py"), {}),
-    "torch-expandable": (python("pool_figures.py"), {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}),
+    "torch-expandable": (python("pool_figures.py"), EXPANDABLE),
     "torch-async": (python("pool_figures.py"), {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}),
     "torch-trim": (python("trim.py"), {}),
     "resnet-steps": (python("resnet_steps.py"), {}),
@@ -165,6 +179,7 @@ RECORDED = {
 
 # The tree keeps only the GPU's side of these.
 GPU_SIDE = [
+    "habit-",
     "jax-full",
     "objects-",
     "other-apis",

@@ -179,6 +179,39 @@ TEST_F(Rules, PyTorchsPinnedCacheIsNamed) {
   EXPECT_EQ(only_finding().rule, Rule::PinnedRounding);
 }
 
+TEST_F(Rules, PinnedBuffersOfEverLargerSizesAreThatCache) {
+  iterate([&](uint64_t i) {
+    run.add(event::Create{ObjectKind::PinnedBuffer, i << 32, uint64_t{1} << (10 + i), kGpu},
+            through("/x/libtorch_cuda.so", ""), "cuMemHostAlloc");
+  });
+  EXPECT_TRUE(run.findings().empty());
+}
+
+TEST_F(Rules, PinnedBuffersOfOneSizeAreKeptByTheProgram) {
+  iterate([&](uint64_t i) {
+    run.add(event::Create{ObjectKind::PinnedBuffer, i << 32, 8 * kMiB, kGpu},
+            through("/x/libtorch_cuda.so", ""), "cuMemHostAlloc");
+  });
+  EXPECT_EQ(only_finding().verdict, Verdict::Leak);
+}
+
+TEST_F(Rules, AProfilerThatIsLeftRunningIsNamed) {
+  iterate([&](uint64_t i) {
+    run.add(event::Create{ObjectKind::HeapBlock, i << 32, kMiB},
+            through("/x/libtorch_cpu.so", "torch::profiler::impl::ThreadLocalSubqueue::begin_op"), "malloc");
+  });
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.verdict, Verdict::Leak);
+  EXPECT_TRUE(finding.fix.starts_with("The profiler keeps every event"));
+}
+
+TEST_F(Rules, TheRangesOfCubAreNotTheProgramsIterations) {
+  for (int i = 0; i < 20; ++i)
+    run.add(event::Mark{MarkSource::Nvtx}, through("/x/libtorch_cuda.so", ""), "cub::DeviceRadixSort");
+  for (int i = 0; i < 30; ++i) run.add(event::Mark{MarkSource::Nvtx}, run.line(8), "step");
+  EXPECT_EQ(diagnose_trace(run.finish()).front().loop.iterations, 30);
+}
+
 TEST_F(Rules, AnOomKillGivesTheCgroupsLimit) {
   run.add(event::HostInfo{512 * kMiB, 1});
   run.add(event::Resident{ResidentKind::Heap, 490 * kMiB}, run.line(7));

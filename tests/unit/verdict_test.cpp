@@ -188,6 +188,34 @@ TEST_F(Verdicts, MappingsThatComeOneWayAreALeak) {
   EXPECT_EQ(only_finding().verdict, Verdict::Leak);
 }
 
+TEST_F(Verdicts, ATensorThatIsEverLargerLeaksOnlyIfItIsJoinedFromTheLast) {
+  kind = ObjectKind::PoolBlock;
+  std::map<std::string, uint64_t> latest;
+  loop(100, [&](uint64_t i) {
+    for (const std::string call : {"cat", "randn"}) {
+      const StackId stack = run.stack({{"/x/libtorch_cpu.so", "at::_ops::" + call + "::call"},
+                                       {"", "<module>", "/home/app.py", call.size()}});
+      if (const uint64_t last = std::exchange(latest[call], make(stack, (i + 1) << 20)); last != 0)
+        run.add(event::Release{kind, last});
+    }
+  });
+  std::map<std::string, Verdict> verdicts;
+  for (const Finding& finding : run.findings()) verdicts[finding.call] = finding.verdict;
+  EXPECT_EQ(verdicts, (decltype(verdicts){{"cat", Verdict::Leak}, {"randn", Verdict::Inconclusive}}));
+}
+
+TEST_F(Verdicts, AModelsCallsCountItsIterationsThoughMostStacksAreOfItsLayers) {
+  kind = ObjectKind::PoolBlock;
+  for (uint64_t step = 1; step <= 30; ++step) {
+    const TrainingStamp stamp{.rounds = step & TrainingStamp::kCountMask};
+    run.add(event::Create{kind, ++handles, 512, kGpu, 0, stamp.word()}, run.line(1), "PyTorch");
+    run.add(event::Release{kind, handles});
+    for (int layer = 0; layer < 4; ++layer)
+      for (uint64_t line = 10; line < 40; ++line) churn(line);
+  }
+  EXPECT_EQ(diagnose_trace(run.finish()).front().loop.iterations, 30);
+}
+
 TEST_F(Verdicts, AFullCacheEvicts) {
   loop(300, [&](int) {
     keep();

@@ -48,11 +48,13 @@ void TensorLog::on_change(const Step& step, const Allocation& allocation, int si
   tensor->freed = release == nullptr ? latest_ : TrainingStamp::of(release->stamp);
 }
 
-void TensorLog::note_use(const event::BlockUse& use, const ProcessLedger& process) {
-  const Allocation* block = process.objects().find(ObjectKind::PoolBlock, use.handle);
+void TensorLog::note_use(const event::BlockUse& use, const Step& step) {
+  const Allocation* block = step.process.objects().find(ObjectKind::PoolBlock, use.handle);
   if (block == nullptr || find(block->serial) == nullptr || use.role > TensorRole::Buffer) return;
   LoggedTensor& tensor = *std::ranges::lower_bound(tensors_, block->serial, {}, &LoggedTensor::serial);
   if (tensor.use == nullptr) tensor.use = &uses_.emplace_back(use);
+  if (use.role == TensorRole::OptimizerState && use.module == 0 && tensor.use->module != 0)
+    deleted_modules_.emplace(tensor.use->module, step.number);
   if (use.role != TensorRole::Parameter) return;
   const uint64_t bytes = use.bytes != 0 ? use.bytes : block->bytes;
   weights_.emplace(bytes,
@@ -68,7 +70,7 @@ void TensorLog::on_event(const Step& step, const Symbols& symbols) {
         training_ = training_ != nullptr ? training_ : describe_training(name());
       },
       [&](const event::ModelPart& part) { modules_.add(part, name()); },
-      [&](const event::BlockUse& use) { note_use(use, step.process); },
+      [&](const event::BlockUse& use) { note_use(use, step); },
       [&](const event::TrainingSetting& setting) { settings_[name()].push_back(setting.value); },
       [&](const event::CallBegin& call) {
         is_capturing_ = is_capturing_ || call.role == CallRole::Capture;

@@ -55,6 +55,10 @@ class TensorLog {
         weights_.upper_bound(static_cast<uint64_t>(static_cast<double>(block_bytes) / scale)));
   }
 
+  // The modules that a census no longer found, though an optimizer still had state for their weights.
+  // Each has the number of the event that showed it.
+  [[nodiscard]] const std::map<uint64_t, uint64_t>& deleted_modules() const { return deleted_modules_; }
+
   // Each value that it had, the latest last.
   [[nodiscard]] std::vector<uint64_t> setting(std::string_view name) const;
 
@@ -68,7 +72,7 @@ class TensorLog {
   static uint64_t least_request(uint64_t block_bytes);
 
  private:
-  void note_use(const event::BlockUse& use, const ProcessLedger& process);
+  void note_use(const event::BlockUse& use, const Step& step);
 
   SignReader* signs_;
   const TrainingDescription* training_ = nullptr;
@@ -79,6 +83,7 @@ class TensorLog {
   std::map<std::string_view, std::vector<uint64_t>> settings_;
   TrainingStamp latest_{};
   bool has_run_a_model_ = false, is_capturing_ = false;
+  std::map<uint64_t, uint64_t> deleted_modules_;
   std::set<uint64_t> captured_, shared_;  // the serials of segments
 };
 

@@ -19,6 +19,8 @@ std::vector<TrainingDescription::Marker> markers() {
       {"at::native::_to_copy", "", Sign::Transfer},
       {"", "/torch/utils/checkpoint.py", Sign::Checkpointed},
       {"", "/torch/_inductor/cudagraph_trees.py", Sign::GraphPool},
+      {"load", "/torch/serialization.py", Sign::Loading},
+      {"load", "/safetensors/torch.py", Sign::Loading},
       {"nested_concat", "/transformers/trainer_pt_utils.py", Sign::Gathering},
       {"generate_and_filter_plans", "", Sign::Autotuning, Workspace, "cudnn.benchmark's trials"},
       {"at::cuda::setWorkspaceForHandle", "", Sign::None, Workspace, kPerStream},

@@ -67,10 +67,7 @@ void join_growth(const Evidence& evidence, Finding& finding) {
   const bool keeps_caches = finding.rule == Rule::Cache && finding.verdict == Verdict::Inconclusive &&
                             finding.held_by->kind == ObjectKind::PoolBlock &&
                             finding.held_by->through.find("[*]") != std::string::npos;
-  if (finding.rule != Rule::MissingRelease && finding.rule != Rule::KeptTensors &&
-      finding.rule != Rule::EpochPile && !keeps_caches)
-    return;
-  if (std::string fix = holder_fix(finding); !fix.empty()) finding.fix = std::move(fix);
+  finding.has_general_fix = finding.has_general_fix || keeps_caches;
 }
 
 // Only one that has a good part of the memory is to blame.
@@ -121,6 +118,8 @@ void join_holders(const Evidence& evidence, Findings& findings) {
     } else if (is_growth(finding)) {
       join_growth(evidence, finding);
     }
+    if (std::string fix = finding.held_by && finding.has_general_fix ? holder_fix(finding) : ""; !fix.empty())
+      finding.fix = std::move(fix);
   }
   Findings joined;
   for (Finding& finding : findings) {

@@ -40,6 +40,24 @@ bool are_heap_chunks(const SiteHistory& site) {
   return site.main->kind == ObjectKind::HostMapping && site.main->made.count < kLeastIterations;
 }
 
+// An array keeps what earlier iterations made only if it is joined from the one that it replaces.
+bool follows_its_input(const SiteHistory& site, const ProcessEvidence& evidence) {
+  const std::string_view call = evidence.attribute(site.main->stack).entry;
+  return site.main->kind == ObjectKind::PoolBlock && site.most.count <= 2 && !call.empty() &&
+         std::ranges::none_of(std::array{"cat", "stack", "append", "pad", "resize"},
+                              [&](const char* joining) { return call.find(joining) != call.npos; });
+}
+
+// A framework keeps freed pinned buffers of each size, which has a rule of its own. Leaked ones are alike.
+bool are_cached_size_classes(const SiteHistory& site, const ProcessEvidence& evidence) {
+  const Framework* owner = framework_owning(file_name(evidence.attribute(site.main->stack).owner));
+  if (site.main->kind != ObjectKind::PinnedBuffer || owner == nullptr || !owner->rounds_pinned) return false;
+  std::set<int> sizes;
+  for (const Rise& rise : site.rises)
+    sizes.insert(std::ilogb(rise.amount.bytes / std::max(rise.amount.count, 1.0)));
+  return site.made.count <= kUnevenness * static_cast<double>(sizes.size());
+}
+
 // Those of the marked loop, by iteration in place of work.
 std::vector<Rise> by_iteration(std::vector<Rise> rises, const Iterations& marks) {
   std::erase_if(rises, [&](const Rise& rise) { return rise.at.work > marks.boundaries.back().work; });
@@ -88,24 +106,18 @@ Growth judge_trend(const SiteHistory& site, const Trend& trend, double after, do
   return growth;
 }
 
-}  // namespace
+std::optional<Growth> judge_by_marks(const SiteHistory& site, const ProcessEvidence& evidence) {
+  const Iterations& marks = evidence.marks;
+  const Trend marked(by_iteration(site.rises, marks), site.main->is_sampled());
+  if (!is_surprising(site, marked, true, evidence)) return std::nullopt;
+  return judge_trend(
+      site, marked,
+      static_cast<double>(marks.count() - 1 - marked.to()) / static_cast<double>(marked.to() - marked.from()),
+      0, marks);
+}
 
-std::optional<Growth> judge_growth(const SiteHistory& site, const std::vector<SiteHistory>& all,
-                                   const ProcessEvidence& evidence) {
-  if (site.rises.size() < surprising_steps(evidence.history.stacks.size()) ||
-      waits_for_cycle_collector(site, evidence.process))
-    return std::nullopt;
-  const Trend trend(site.rises, site.main->is_sampled());
-  // Marks say what the loop is, so only what goes on well after it has to be judged without them.
-  if (const Iterations& marks = evidence.marks;
-      marks.is_marked() && std::midpoint(trend.from(), trend.to()) <= marks.boundaries.back().work) {
-    const Trend marked(by_iteration(site.rises, marks), site.main->is_sampled());
-    if (!is_surprising(site, marked, true, evidence)) return std::nullopt;
-    return judge_trend(site, marked,
-                       static_cast<double>(marks.count() - 1 - marked.to()) /
-                           static_cast<double>(marked.to() - marked.from()),
-                       0, marks);
-  }
+std::optional<Growth> judge_by_loop(const SiteHistory& site, const Trend& trend,
+                                    const std::vector<SiteHistory>& all, const ProcessEvidence& evidence) {
   if (!is_surprising(site, trend, false, evidence)) return std::nullopt;
   const Loop loop(evidence.history, trend.from(), trend.to(), *site.main);
   Growth growth = judge_trend(site, trend, loop.after(), loop.grain(), iterations_of(site, loop, evidence));
@@ -129,6 +141,24 @@ std::optional<Growth> judge_growth(const SiteHistory& site, const std::vector<Si
   } else if (is_minor_phase(site, trend, all) || is_result(site, loop, evidence) || are_heap_chunks(site)) {
     growth.habit = Habit::Uneven;
   }
+  return growth;
+}
+
+}  // namespace
+
+std::optional<Growth> judge_growth(const SiteHistory& site, const std::vector<SiteHistory>& all,
+                                   const ProcessEvidence& evidence) {
+  if (site.rises.size() < surprising_steps(evidence.history.stacks.size()) ||
+      waits_for_cycle_collector(site, evidence.process) || are_cached_size_classes(site, evidence))
+    return std::nullopt;
+  const Trend trend(site.rises, site.main->is_sampled());
+  // Marks say what the loop is, so only what goes on well after it has to be judged without them.
+  const bool is_marked = evidence.marks.is_marked() &&
+                         std::midpoint(trend.from(), trend.to()) <= evidence.marks.boundaries.back().work;
+  std::optional<Growth> growth =
+      is_marked ? judge_by_marks(site, evidence) : judge_by_loop(site, trend, all, evidence);
+  if (growth && growth->habit == Habit::Leak && follows_its_input(site, evidence))
+    growth->habit = Habit::Enlarging;
   return growth;
 }
 

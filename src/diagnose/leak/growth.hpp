@@ -7,12 +7,13 @@ namespace vramwhy {
 // Why a site holds more than it did.
 enum class Habit {
   Leak,
-  Backlog,   // it frees the oldest first, but too slowly
-  Written,   // it was written out in the end
-  Uneven,    // it may be building a result
-  Evicting,  // a full cache that frees old entries as it goes
-  Filled,    // a cache that stopped growing, or slowed down
-  Loading,   // it would be a leak, but more work followed its loop
+  Backlog,    // it frees the oldest first, but too slowly
+  Written,    // it was written out in the end
+  Enlarging,  // one block, which is not made from the last, so its input grows
+  Uneven,     // it may be building a result
+  Evicting,   // a full cache that frees old entries as it goes
+  Filled,     // a cache that stopped growing, or slowed down
+  Loading,    // it would be a leak, but more work followed its loop
 };
 
 struct Growth {

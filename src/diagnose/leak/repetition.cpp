@@ -75,6 +75,13 @@ bool is_one_pass(const SiteHistory& site, const Trend& trend, const ProcessEvide
          });
 }
 
+// Nor is a backward pass, which makes a gradient for each layer.
+bool are_few_backward_passes(const SiteHistory& site, const ProcessEvidence& evidence) {
+  const uint64_t passes = evidence.history.backward_passes;
+  return site.main->kind == ObjectKind::PoolBlock && passes != 0 && passes < kLeastIterations &&
+         evidence.attribute(site.main->stack).backward;
+}
+
 // A first call into CUDA or its libraries fills the heap in loops of its own. If the call repeats, so do
 // launches, objects or other lines.
 bool is_one_cuda_call(const SiteHistory& site, const Loop& loop, const ProcessEvidence& evidence) {
@@ -100,7 +107,7 @@ bool is_one_cuda_call(const SiteHistory& site, const Loop& loop, const ProcessEv
 bool is_repeated_work(const SiteHistory& site, const Trend& trend, const Loop& loop,
                       const ProcessEvidence& evidence) {
   return is_steady(site, loop, evidence) && !is_one_cuda_call(site, loop, evidence) &&
-         !is_one_pass(site, trend, evidence);
+         !is_one_pass(site, trend, evidence) && !are_few_backward_passes(site, evidence);
 }
 
 }  // namespace vramwhy

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "analysis/rows/labels.hpp"
+#include "analysis/workers.hpp"
 #include "diagnose/rules.hpp"
 
 namespace vramwhy::rules {
@@ -53,16 +54,42 @@ Finding several_contexts(const Evidence& evidence, uint64_t gpu, const Breakdown
   return finding;
 }
 
+bool parent_uses(const Evidence& evidence, uint64_t gpu) {
+  const Replay& processes = evidence.index.at_end();
+  for (ImageId image = 0; image < evidence.image; ++image) {
+    if (processes[image].facts().pid == evidence.process.facts().parent_pid &&
+        processes[image].most_alive(gpu, ObjectKind::PrimaryContext) != 0)
+      return true;
+  }
+  return false;
+}
+
+// A helper that pays more for its context than for all that it keeps there.
+void helpers_context(const Evidence& evidence, uint64_t gpu, const Breakdown& peak, Findings& findings) {
+  Row cost = Evidence::sum_of(peak.rows, RowKind::Context);
+  cost.bytes = Evidence::sum_of(peak.rows, is_context_cost).bytes;
+  const int64_t rest = static_cast<int64_t>(peak.total_bytes) - cost.bytes;
+  const std::string_view worker = worker_name_of(evidence.index, evidence.image);
+  if (worker.empty() || rest > cost.bytes || !parent_uses(evidence, gpu)) return;
+  Finding& finding = findings.emplace_back(evidence.finding(Rule::ExtraContext, Verdict::OneTime, gpu, cost));
+  finding.summary = fmt::format("this line gave a {} a context of its own, for only {} of other memory",
+                                worker, size_text(rest));
+  finding.fix = "Keep workers off the GPU: return data on the host, and move it in the main process.";
+}
+
 }  // namespace
 
 void extra_contexts(const Evidence& evidence, Findings& findings) {
   for (const auto& [gpu, peak] : evidence.at_peak) {
     const uint64_t count = Evidence::sum_of(peak.rows, RowKind::Context).count;
     if (count == 0 || (count > 1 && find_rule(findings, Rule::CodePerContext) != nullptr)) continue;
+    if (count == 1 && works_on(evidence, gpu)) {
+      helpers_context(evidence, gpu, peak, findings);
+      continue;
+    }
     Finding finding =
         count > 1 ? several_contexts(evidence, gpu, peak, count) : idle_context(evidence, gpu, peak);
-    if ((count > 1 || !works_on(evidence, gpu)) && !leaks_at(findings, finding.site))
-      findings.push_back(std::move(finding));
+    if (!leaks_at(findings, finding.site)) findings.push_back(std::move(finding));
   }
 }
 

@@ -10,11 +10,30 @@ namespace {
 constexpr int64_t kLeastPoolBytes = 128 * kMiB, kLeastPreallocation = 1024 * kMiB;
 constexpr int64_t kIdleShare = 5;  // a fifth
 
+bool grew_in_many_iterations(const Evidence& evidence, const PoolUse& pool) {
+  std::set<int64_t> iterations;
+  for (const History& stack : evidence.history.stacks) {
+    if (stack.kind != ObjectKind::Buffer ||
+        evidence.attribute(stack.stack).framework != &describe_pool(pool.name))
+      continue;
+    for (const History::Stretch& stretch : stack.stretches)
+      iterations.insert(std::llround(evidence.iterations.before(stretch.first.work)));
+  }
+  return iterations.size() >= kLeastIterations;
+}
+
 // Each remedy is named only if it would return a good part.
-std::string idle_advice(const PoolUse& pool, int64_t unused) {
+std::string idle_advice(const Evidence& evidence, const PoolUse& pool, int64_t unused) {
   const TrainingDescription* training = describe_training(pool.name);
   if (training == nullptr) return std::string(describe_pool(pool.name).advice);
-  const int64_t whole = unused - pool.fragmented_bytes;
+  const int64_t whole = pool.reserved_bytes - *pool.live_bytes - pool.graph_bytes - pool.fragmented_bytes;
+  // Emptying the pool once does not help against a new segment for each larger input.
+  if (2 * whole >= unused && grew_in_many_iterations(evidence, pool)) {
+    return fmt::format(
+        "Its inputs keep changing in size, and outgrow the segments that it has. Set {}, which would save up "
+        "to {}, or run the largest input first.",
+        training->growing_segments, size_text(unused));
+  }
   std::vector<std::string> advice;
   if (4 * whole >= unused)
     advice.push_back(fmt::format("{} would return {}, in segments that are wholly free.",
@@ -27,7 +46,9 @@ std::string idle_advice(const PoolUse& pool, int64_t unused) {
 }
 
 void idle(const Evidence& evidence, uint64_t gpu, const PoolUse& pool, Findings& findings) {
-  const int64_t unused = pool.reserved_bytes - *pool.live_bytes - pool.graph_bytes;
+  // It may have had more in use before it last grew.
+  const int64_t needed = std::max(*pool.live_bytes + pool.graph_bytes, pool.peak_live_bytes.value_or(0));
+  const int64_t unused = pool.reserved_bytes - needed;
   // A failed request has said already whether this was its cause.
   const bool was_judged = evidence.landmarks.out_of_memory && evidence.at_out_of_memory.contains(gpu) &&
                           describe_training(pool.name) != nullptr;
@@ -37,10 +58,9 @@ void idle(const Evidence& evidence, uint64_t gpu, const PoolUse& pool, Findings&
   });
   row.bytes = unused;
   Finding& finding = findings.emplace_back(evidence.finding(Rule::IdlePool, Verdict::Idle, gpu, row));
-  finding.summary =
-      fmt::format("{} reserved {}, but no more than {} of it was in use at once", pool.name,
-                  size_text(pool.reserved_bytes), size_text(*pool.live_bytes + pool.graph_bytes));
-  finding.fix = idle_advice(pool, unused);
+  finding.summary = fmt::format("{} reserved {}, but no more than {} of it was in use at once", pool.name,
+                                size_text(pool.reserved_bytes), size_text(needed));
+  finding.fix = idle_advice(evidence, pool, unused);
 }
 
 bool came_in_one_go(const PoolUse& pool) {

@@ -195,6 +195,9 @@ void word_doubt(Finding& finding, const Growth& lead, const KnownCache* cache) {
   } else if (lead.habit == Habit::Backlog) {
     word(Rule::QueueBacklog, "; the oldest are freed first, but more slowly than new ones come",
          "Bound the queue, so that the producer waits or drops some; or speed up the consumer.");
+  } else if (lead.habit == Habit::Enlarging) {
+    word(Rule::Growth, "; each is larger than the last, so the input keeps growing",
+         "Bound the input, as by cutting off a history or a context.");
   } else if (lead.habit == Habit::Written) {
     word(Rule::Growth, "; the program wrote its output only afterwards, so this is probably its result",
          "Write each part as it is made, and then drop it.");
@@ -284,6 +287,12 @@ Finding describe(const Cause& cause, const Evidence& evidence) {
   if (finding.verdict != Verdict::Plateau) add_rates(finding, cause.lead, total, space, evidence);
 
   const KnownCache* cache = cache_of(cause.lead, evidence);
+  if (cache != nullptr && cache->is_unbounded) {
+    finding.rule = Rule::MissingRelease;
+    finding.summary += fmt::format(", in {}", cache->name);
+    finding.fix = cache->setting;
+    return finding;
+  }
   if (finding.verdict != Verdict::Leak || cache != nullptr || is_opaque_pool(*cause.lead.site)) {
     if (finding.verdict == Verdict::Leak) finding.verdict = Verdict::Inconclusive;
     word_doubt(finding, cause.lead, cache);
@@ -297,6 +306,7 @@ Finding describe(const Cause& cause, const Evidence& evidence) {
     return finding;
   }
   word_leak(finding, cause, attribution, evidence);
+  finding.has_general_fix = finding.rule == Rule::MissingRelease || finding.rule == Rule::KeptTensors;
   if (attribution.started_thread && !attribution.backward)
     finding.details.emplace_back("It is allocated on a thread that this line started.");
   if (const Growth host = total_in(cause, kHost); space != kHost && host.bytes > 0)

@@ -80,6 +80,7 @@ class Refusal {
     if (fixes_.empty()) return;
     fixes_.resize(std::min(fixes_.size(), kMostFixes));
     finding_.fix = fixes_.front();
+    finding_.has_general_fix = finding_.fix == fewer_tensors_;
     finding_.alternatives.assign(fixes_.begin() + 1, fixes_.end());
   }
 
@@ -175,9 +176,9 @@ class Refusal {
           fmt::format("Free the {} that other processes hold (`vramwhy ps` lists them), or use another GPU.",
                       size_text(held_.others_bytes));
     if (bytes_in(TensorRole::None) * 2 > *pool_.live_bytes && !log_.weights().empty()) {
-      fixes_.push_back(
-          fmt::format("Keep fewer tensors: {} is in ones that are no part of the model or of this step.",
-                      size_text(bytes_in(TensorRole::None))));
+      fixes_.push_back(fewer_tensors_ = fmt::format(
+                           "Keep fewer tensors: {} is in ones that are no part of the model or of this step.",
+                           size_text(bytes_in(TensorRole::None))));
     } else if (step && !step->weights.empty()) {
       finish_step(*step, failure_.number, phase_, failure_.bytes);
       change_step(*step);
@@ -304,7 +305,7 @@ class Refusal {
   Phase phase_;
   uint64_t room_ = 0, need_ = 0;  // the second is 0 if it cannot be estimated
   bool is_limit_hidden_ = false;
-  std::string others_;
+  std::string others_, fewer_tensors_;
   std::vector<std::string> fixes_;
 };
 

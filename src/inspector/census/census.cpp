@@ -58,6 +58,7 @@ class Census {
       if (interest == Interest::Settings) report_settings(object);
       return allowance.step();
     });
+    has_all_modules_ = !allowance.is_spent;
     // If the time ran out, the models that were found are still reported whole.
     allowance = {allowance.own_bytes, cpu_ns() + inspection_.request.limit_ns};
     // NOLINTNEXTLINE(modernize-loop-convert): it grows, by children that gc.freeze() has hidden
@@ -144,6 +145,7 @@ class Census {
     for_each_entry(state, [&](Object parameter, Object tensors) {
       const Owner* owner = std::ranges::lower_bound(owners_, parameter, {}, &Owner::parameter);
       const Object module = owner != owners_.end() && owner->parameter == parameter ? owner->module : 0;
+      if (module == 0 && !has_all_modules_) return;  // it would seem to have been deleted
       for_each_entry(tensors, [&](Object /*name*/, Object tensor) {
         report_tensor(tensor, TensorRole::OptimizerState, module);
       });
@@ -200,6 +202,7 @@ class Census {
   List<Object> modules_, optimizers_;
   List<Owner> owners_;
   AddressSet seen_;
+  bool has_all_modules_ = false;
   uint64_t parameter_bytes_ = 0;  // wherever they lie
   std::array<KnownType, 8191> types_{};
 };

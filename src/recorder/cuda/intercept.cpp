@@ -13,6 +13,7 @@
 #include "recorder/hooks/ioctl.hpp"
 #include "recorder/hooks/marks.hpp"
 #include "recorder/pools/arenas.hpp"
+#include "recorder/pools/pytorch_model.hpp"
 #include "recorder/python/interpreter.hpp"
 #include "recorder/seen_set.hpp"
 #include "recorder/stack/capture.hpp"
@@ -62,6 +63,8 @@ uint64_t gpu_of_call(const Recording& recording, const Hook& hook, const Call& c
 __attribute__((noinline)) void record_release(const Hook& hook, const Call& call) {
   const Recording recording;
   if (!recording) return;
+  if (hook.kind == ObjectKind::Buffer || hook.kind == ObjectKind::PhysicalMemory)
+    pools::note_returned_buffer();
   if (hook.action == Action::ReleaseEach) {
     const uint64_t handles = hook.handle(call), count = hook.bytes(call);
     for (uint64_t i = 0; handles != 0 && count <= INT32_MAX && i < count; ++i) {

@@ -10,7 +10,7 @@ namespace {
 
 // Every module is called through Module._call_impl, and from 2.1 also through _wrapped_call_impl.
 constexpr std::string_view kModuleCall = "_call_impl";
-constexpr uint64_t kMostModels = 6, kMostFailures = 2;
+constexpr uint64_t kMostModels = 6, kMostFailures = 2, kMostEmptyings = 3;
 
 // Each is null in a release that lacks it.
 struct {
@@ -21,7 +21,8 @@ struct {
 } library;
 
 SeenSet<1 << 13> known_modules;
-std::atomic<uint64_t> models{0}, backward_passes{0}, failures{0}, attaches{0};
+std::atomic<uint64_t> models{0}, backward_passes{0}, failures{0}, attaches{0}, emptyings{0},
+    passes_at_emptying{0};
 std::atomic<bool> in_backward{false};
 thread_local bool made_in_module = false;  // of the thread's latest block
 
@@ -86,7 +87,14 @@ __attribute__((hot)) bool is_in_module() {
 
 void forget_models() {
   attaches.fetch_add(1);
-  for (std::atomic<uint64_t>* count : {&models, &backward_passes, &failures}) count->store(0);
+  for (std::atomic<uint64_t>* count : {&models, &backward_passes, &failures, &emptyings, &passes_at_emptying})
+    count->store(0);
+}
+
+void note_returned_buffer() {
+  if (const uint64_t passes = backward_passes.load();
+      passes != 0 && passes_at_emptying.exchange(passes) != passes && emptyings.fetch_add(1) < kMostEmptyings)
+    ask_for_census(python::Urgency::WhenFree);
 }
 
 void count_model_once_more() {

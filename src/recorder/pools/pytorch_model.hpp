@@ -13,6 +13,9 @@ bool is_in_module();
 // A request has failed, so this may be the last chance to see the model.
 void count_model_once_more();
 
+// A buffer has gone back to the driver. A program empties the pool when it thinks that it is rid of a model.
+void note_returned_buffer();
+
 // Before an attach, whose collector must be told of them again.
 void forget_models();
 

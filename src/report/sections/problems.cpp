@@ -6,8 +6,12 @@ namespace vramwhy {
 
 bool Problem::is_serious() const {
   constexpr uint64_t kLeastPart = 10;
-  return is_urgent(*finding) ||
-         (finding->bytes + finding->bytes_elsewhere) * kLeastPart >= processes.front()->peak_bytes();
+  // A GPU's memory is scarce whatever the host holds.
+  const ProcessReport& process = *processes.front();
+  const auto gpu = std::ranges::find(process.spaces, finding->space, &SpaceReport::name);
+  const uint64_t whole =
+      finding->space.is_host() || gpu == process.spaces.end() ? process.peak_bytes() : gpu->peak_bytes;
+  return is_urgent(*finding) || (finding->bytes + finding->bytes_elsewhere) * kLeastPart >= whole;
 }
 
 std::vector<Problem> problems_of(const Report& report) {
