@@ -318,6 +318,8 @@ def torch_attention():
 
 
 def tornado_server(port):
+    import signal
+
     import tornado.escape
     import tornado.ioloop
     import tornado.web
@@ -328,6 +330,7 @@ def tornado_server(port):
             self.write(body)
 
     tornado.web.Application([("/page.html", Page)], compress_response=True).listen(int(port), "127.0.0.1")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     tornado.ioloop.IOLoop.current().start()
 
 
