@@ -216,6 +216,16 @@ TEST_F(Verdicts, AModelsCallsCountItsIterationsThoughMostStacksAreOfItsLayers) {
   EXPECT_EQ(diagnose_trace(run.finish()).front().loop.iterations, 30);
 }
 
+TEST_F(Verdicts, WhatLevelledOffButHasNoPointerIsNotCalledACache) {
+  loop(200, [&](int i) {
+    if (i < 50) keep();
+  });
+  run.add(event::Holder{kind, HolderKind::NoPointer}, run.line(kKeeper));
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.verdict, Verdict::Plateau);
+  EXPECT_TRUE(finding.fix.starts_with("A cache would point to them"));
+}
+
 TEST_F(Verdicts, AFullCacheEvicts) {
   loop(300, [&](int) {
     keep();

@@ -78,6 +78,11 @@ void orphaned_optimizer(const Evidence& evidence, const TensorLog& log, uint64_t
   });
   if (state.largest == nullptr) return;
   const uint64_t deleted = log.deleted_modules().at(state.largest->use->module);
+  // A model that runs again was not deleted: it had swapped its weights for others, as FSDP does.
+  if (std::ranges::any_of(log.tensors(), [&](const LoggedTensor& tensor) {
+        return tensor.born > deleted && log.deleted_modules().contains(tensor.made.module);
+      }))
+    return;
   // No census has seen the last gradients, so they are known by having been left behind.
   const Sum all = sum_of_tensors(log, gpu, [&](const LoggedTensor& tensor) {
     return is_orphan(tensor) || (tensor.died == LoggedTensor::kNever && tensor.use == nullptr &&
