@@ -42,7 +42,6 @@ class Replay {
   [[nodiscard]] const ProcessLedger& operator[](ImageId image) const { return *processes_[image]; }
   [[nodiscard]] bool contains(ImageId image) const { return image < size() && processes_[image]; }
   [[nodiscard]] size_t size() const { return processes_.size(); }
-  [[nodiscard]] uint64_t events() const { return events_; }
 
  private:
   void tell_change(const Allocation& allocation, int sign) const;

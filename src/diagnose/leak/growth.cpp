@@ -50,8 +50,9 @@ bool follows_its_input(const SiteHistory& site, const ProcessEvidence& evidence)
 
 // A framework keeps freed pinned buffers of each size, which has a rule of its own. Leaked ones are alike.
 bool are_cached_size_classes(const SiteHistory& site, const ProcessEvidence& evidence) {
+  if (site.main->kind != ObjectKind::PinnedBuffer) return false;
   const Framework* owner = framework_owning(file_name(evidence.attribute(site.main->stack).owner));
-  if (site.main->kind != ObjectKind::PinnedBuffer || owner == nullptr || !owner->rounds_pinned) return false;
+  if (owner == nullptr || !owner->rounds_pinned) return false;
   std::set<int> sizes;
   for (const Rise& rise : site.rises)
     sizes.insert(std::ilogb(rise.amount.bytes / std::max(rise.amount.count, 1.0)));

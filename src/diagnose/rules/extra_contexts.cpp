@@ -10,6 +10,13 @@ namespace {
 
 bool is_context_cost(const Row& row) { return row.is_context_cost(); }
 
+// With the site of the call that made it.
+Row context_cost(const Breakdown& peak) {
+  Row cost = Evidence::sum_of(peak.rows, RowKind::Context);
+  cost.bytes = Evidence::sum_of(peak.rows, is_context_cost).bytes;
+  return cost;
+}
+
 // Whether the process ever launched a kernel or kept data there.
 bool works_on(const Evidence& evidence, uint64_t gpu) {
   constexpr std::array kData{ObjectKind::Buffer,        ObjectKind::AsyncBuffer,  ObjectKind::PhysicalMemory,
@@ -23,9 +30,7 @@ bool works_on(const Evidence& evidence, uint64_t gpu) {
 }
 
 Finding idle_context(const Evidence& evidence, uint64_t gpu, const Breakdown& peak) {
-  Row cost = Evidence::sum_of(peak.rows, RowKind::Context);
-  cost.bytes = Evidence::sum_of(peak.rows, is_context_cost).bytes;
-  Finding finding = evidence.finding(Rule::IdleContext, Verdict::Idle, gpu, cost);
+  Finding finding = evidence.finding(Rule::IdleContext, Verdict::Idle, gpu, context_cost(peak));
   const auto& gpus = evidence.process.gpus().all();
   const bool works_elsewhere = std::any_of(
       gpus.begin(), gpus.end(), [&](const auto& other) { return works_on(evidence, other.first); });
@@ -66,11 +71,11 @@ bool parent_uses(const Evidence& evidence, uint64_t gpu) {
 
 // A helper that pays more for its context than for all that it keeps there.
 void helpers_context(const Evidence& evidence, uint64_t gpu, const Breakdown& peak, Findings& findings) {
-  Row cost = Evidence::sum_of(peak.rows, RowKind::Context);
-  cost.bytes = Evidence::sum_of(peak.rows, is_context_cost).bytes;
+  const Row cost = context_cost(peak);
   const int64_t rest = static_cast<int64_t>(peak.total_bytes) - cost.bytes;
+  if (rest > cost.bytes || !parent_uses(evidence, gpu)) return;
   const std::string_view worker = worker_name_of(evidence.index, evidence.image);
-  if (worker.empty() || rest > cost.bytes || !parent_uses(evidence, gpu)) return;
+  if (worker.empty()) return;
   Finding& finding = findings.emplace_back(evidence.finding(Rule::ExtraContext, Verdict::OneTime, gpu, cost));
   finding.summary = fmt::format("this line gave a {} a context of its own, for only {} of other memory",
                                 worker, size_text(rest));

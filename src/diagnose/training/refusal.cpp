@@ -176,9 +176,10 @@ class Refusal {
           fmt::format("Free the {} that other processes hold (`vramwhy ps` lists them), or use another GPU.",
                       size_text(held_.others_bytes));
     if (bytes_in(TensorRole::None) * 2 > *pool_.live_bytes && !log_.weights().empty()) {
-      fixes_.push_back(fewer_tensors_ = fmt::format(
-                           "Keep fewer tensors: {} is in ones that are no part of the model or of this step.",
-                           size_text(bytes_in(TensorRole::None))));
+      fewer_tensors_ =
+          fmt::format("Keep fewer tensors: {} is in ones that are no part of the model or of this step.",
+                      size_text(bytes_in(TensorRole::None)));
+      fixes_.push_back(fewer_tensors_);
     } else if (step && !step->weights.empty()) {
       finish_step(*step, failure_.number, phase_, failure_.bytes);
       change_step(*step);
